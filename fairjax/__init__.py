@@ -1,0 +1,3 @@
+"""Fairer classifiers by reweighting training rows."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,49 @@
+"""The base of every section of a config."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeVar
+
+import pydantic
+
+from fairjax.errors import InputError, suggest
+
+_Item = TypeVar("_Item")
+
+
+def _as_sequence(value: Any) -> Any:
+    if value is None:
+        return ()
+    return value if isinstance(value, list | tuple) else (value,)
+
+
+# People write `sensitive: sex` as readily as `sensitive: [sex]`.
+OneOrMore = Annotated[tuple[_Item, ...], pydantic.BeforeValidator(_as_sequence)]
+
+
+class Options(pydantic.BaseModel):
+    """Immutable, hashable settings that refuse unknown keys."""
+
+    model_config = pydantic.ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any], where: str) -> Self:
+        """Validates `values`, or raises an `InputError` about the config section `where`."""
+        for key in values:
+            if key not in cls.model_fields:
+                raise InputError(f"{where} has no key {key!r}. {suggest(key, cls.model_fields)}")
+        try:
+            return cls.model_validate(values)
+        except pydantic.ValidationError as error:
+            raise InputError(_explain(error.errors()[0], where)) from None
+
+
+def _explain(problem: Mapping[str, Any], where: str) -> str:
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+    if not problem["loc"]:
+        return f"{where}: {reason}."
+    key = problem["loc"][0]
+    if problem["type"] == "missing" and len(problem["loc"]) == 1:
+        return f"{where} needs the key {key!r}. Add it."
+    return f"{where}: {key} cannot be {problem['input']!r}: {reason}."
