@@ -1,0 +1,12 @@
+"""The Adult census data (Becker and Kohavi, 1996; CC BY 4.0)."""
+
+from fairjax.data.sources import DataOptions
+from fairjax.options import OneOrMore
+
+
+class Adult(DataOptions):
+    """Whether each of 48,842 people earned over 50,000 dollars a year."""
+
+    name: str = "adult"
+    label: str = "income_over_50k"
+    sensitive: OneOrMore[str] = ("sex",)

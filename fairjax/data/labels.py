@@ -1,0 +1,57 @@
+"""Finds the classes of a label column, and the positive one among them."""
+
+import numpy as np
+
+from fairjax.data.columns import Categories, fold
+from fairjax.errors import InputError, listing, suggest
+
+MAX_CLASSES = 1000
+_YES = ("1", "+1", "yes", "y", "true", "t")
+_NO = ("0", "-1", "no", "n", "false", "f")
+
+
+def order_classes(
+    name: str, labels: Categories, positive: str | bool | None
+) -> tuple[Categories, int | None]:
+    """Checks the classes, and returns them with the code of the positive one, if there is one.
+
+    Of two classes the positive one is always 1, because models have one logit for it.
+    """
+    _check_classes(name, labels)
+    keys = [fold(text) for text in labels.names]
+    if positive is None and len(keys) > 2:
+        return labels, None
+    if positive is None:
+        if not (set(keys) & set(_YES) and set(keys) & set(_NO)):
+            raise InputError(
+                f"Which class of {name!r} is the positive one? Set data.positive to one of "
+                f"{listing(labels.names)}."
+            )
+        positive = True
+    wanted = (fold(positive),) if isinstance(positive, str) else _YES if positive else _NO
+    code = next((code for code, key in enumerate(keys) if key in wanted), None)
+    if code is None:
+        raise InputError(
+            f"data.positive: {name!r} has no class {positive!r}. {suggest(positive, labels.names)}"
+        )
+    if len(keys) == 2 and code == 0:
+        return Categories(1 - labels.codes, labels.names[::-1]), 1
+    return labels, code
+
+
+def _check_classes(name: str, labels: Categories) -> None:
+    if len(labels.names) < 2:
+        raise InputError(
+            f"The label {name!r} has a single class, {listing(labels.names)}. A classifier needs "
+            "rows of at least two: check data.label and the file."
+        )
+    if len(labels.names) > MAX_CLASSES:
+        raise InputError(
+            f"The label {name!r} has {len(labels.names):,} classes, and the limit is "
+            f"{MAX_CLASSES:,}. Set data.label to a column of classes."
+        )
+    if len(scarce := np.flatnonzero(labels.counts() < 3)):
+        raise InputError(
+            f"The label {name!r} has fewer than 3 rows of {listing(labels.names[c] for c in scarce)}"
+            ", too few for training, validation and test. Correct or remove those rows."
+        )

@@ -1,0 +1,107 @@
+"""Turns parsed columns into the matrix that models read."""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+from pydantic import BaseModel
+
+from fairjax.data.columns import Categories, fold
+from fairjax.errors import InputError
+
+_BLOCK = 4096  # Rows written at a time, so that writing by column stays in the cache.
+
+
+class Numbers(NamedTuple):
+    """A numeric column in float32, measured from `origin`."""
+
+    values: np.ndarray
+    origin: float
+
+    @classmethod
+    def narrow(cls, name: str, values: np.ndarray, origin: float | None = None) -> Self:
+        """Converts from float64, refusing what float32 cannot hold."""
+        low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+        if max(-low, high) > 1e30:
+            row = int(np.argmax(np.abs(values) > 1e30))
+            raise InputError(
+                f"Column {name!r} has {values[row]} in data row {row + 1:,}, which is infinite or "
+                "too large to train on. Correct or empty that cell, or list the column under "
+                "data.drop."
+            )
+        if origin is None:
+            # Values as close together as an hour's timestamps would round to a few float32s.
+            origin = float(low) if 0 < high - low < 1e-3 * abs(low) else 0.0
+        return cls((values - origin if origin else values).astype(np.float32), origin)
+
+
+class Feature(BaseModel):
+    """One source column's part of the matrix: a number or one-hot levels, then a missing flag."""
+
+    name: str
+    levels: tuple[str, ...] | None = None
+    origin: float = 0.0
+    flags_missing: bool = False
+
+    @property
+    def width(self) -> int:
+        return (1 if self.levels is None else len(self.levels)) + self.flags_missing
+
+
+class Layout(BaseModel):
+    """The columns of the matrix. It is saved with a model, to encode new rows the same way."""
+
+    features: tuple[Feature, ...]
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Numbers | Categories]) -> Self:
+        return cls(features=tuple(_describe(name, column) for name, column in columns.items()))
+
+    @property
+    def width(self) -> int:
+        return sum(feature.width for feature in self.features)
+
+    def is_number(self) -> np.ndarray:
+        """For each column of the matrix: is it a number, rather than a 0/1 indicator?"""
+        return np.array(
+            [f.levels is None and i == 0 for f in self.features for i in range(f.width)]
+        )
+
+    def encode(self, columns: Mapping[str, Numbers | Categories]) -> np.ndarray:
+        """The float32 matrix. Missing numbers stay NaN, and unknown categories set no level."""
+        ordered = [_in_levels(feature, columns[feature.name]) for feature in self.features]
+        matrix = np.zeros((len(ordered[0]), self.width), np.float32)
+        for start in range(0, len(matrix), _BLOCK):
+            block, offset = matrix[start : start + _BLOCK], 0
+            for feature, values in zip(self.features, ordered, strict=True):
+                _write(feature, values[start : start + _BLOCK], block[:, offset:])
+                offset += feature.width
+        return matrix
+
+
+def _describe(name: str, column: Numbers | Categories) -> Feature:
+    if isinstance(column, Numbers):
+        missing = bool(np.isnan(column.values).any())
+        return Feature(name=name, origin=column.origin, flags_missing=missing)
+    levels = tuple(fold(level) for level in column.names)
+    return Feature(name=name, levels=levels, flags_missing=bool((column.codes < 0).any()))
+
+
+def _in_levels(feature: Feature, column: Numbers | Categories) -> np.ndarray:
+    """Numbers as they are; categories as the place of their indicator, or -1 for none."""
+    if isinstance(column, Numbers):
+        return column.values
+    places = {level: place for place, level in enumerate(feature.levels or ())}
+    missing = len(places) if feature.flags_missing else -1
+    known = [places.get(fold(name), -1) for name in column.names]
+    return np.array([*known, missing], np.int32)[column.codes]
+
+
+def _write(feature: Feature, values: np.ndarray, out: np.ndarray) -> None:
+    if feature.levels is None:
+        out[:, 0] = values
+        if feature.flags_missing:
+            out[:, 1] = np.isnan(values)
+    else:
+        rows = np.flatnonzero(values >= 0)
+        out[rows, values[rows]] = 1

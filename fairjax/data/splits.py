@@ -1,0 +1,123 @@
+"""What a seed draws from the shared table: its rows, their scaling and any label noise."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+
+from fairjax.data.columns import Categories
+from fairjax.data.sources import DataOptions
+from fairjax.data.table import Table
+
+# In rising order: each use includes the ones before it.
+SensitiveUse = Literal["none", "validation", "train", "predict"]
+
+_SPLIT_STREAM, _NOISE_STREAM = 0, 1
+_BLOCK_VALUES = 1 << 17
+
+
+class Rows(NamedTuple):
+    """One split."""
+
+    index: np.ndarray  # Into the table.
+    labels: np.ndarray
+    sensitive: Mapping[str, Categories]
+
+
+class Scaling(NamedTuple):
+    """Models read `(x - shift) * scale`. The scale is 0 where training rows never vary."""
+
+    shift: Any
+    scale: Any
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Splits:
+    """All that a method may learn from. The test rows are not here."""
+
+    features: Any
+    scaling: Scaling
+    num_classes: int
+    train: Rows
+    validation: Rows
+
+    @property
+    def class_shares(self) -> np.ndarray:
+        """Each class's share of the training rows."""
+        return np.bincount(self.train.labels, minlength=self.num_classes) / len(self.train.labels)
+
+    def visible_to(self, use: SensitiveUse) -> Self:
+        """These splits without the sensitive labels that `use` does not cover."""
+        train, validation = self.train, self.validation
+        if use in ("none", "validation"):
+            train = train._replace(sensitive={})
+        if use == "none":
+            validation = validation._replace(sensitive={})
+        return dataclasses.replace(self, train=train, validation=validation)
+
+
+def draw_rows(table: Table, shares: tuple[float, ...], seed: int) -> list[Rows]:
+    """The training, validation and test rows, stratified by label alone.
+
+    Their sizes do not depend on the seed, so that all seeds share their compiled programs.
+    """
+    labels = table.labels.codes
+    shuffled = np.random.default_rng([seed, _SPLIT_STREAM]).permutation(len(labels))
+    by_class = shuffled[np.argsort(labels[shuffled].astype(np.int16), kind="stable")]
+    sizes = np.array([_split_sizes(count, shares) for count in table.labels.counts()])
+    split = np.empty(len(labels), np.int8)
+    split[by_class] = np.repeat(np.tile(np.arange(3), len(sizes)), sizes.ravel())
+    indices = (np.flatnonzero(split == part).astype(np.int32) for part in range(3))
+    return [
+        Rows(index, labels[index], {name: of.take(index) for name, of in table.sensitive.items()})
+        for index in indices
+    ]
+
+
+def draw_splits(table: Table, options: DataOptions, seed: int) -> tuple[Splits, Rows]:
+    """What a method trains on, and apart from it the test rows."""
+    train, validation, test = draw_rows(table, options.split, seed)
+    num_classes = len(table.labels.names)
+    train = train._replace(labels=_corrupt(train.labels, num_classes, options.label_noise, seed))
+    scaling = _fit_scaling(np.asarray(table.features), train.index, table.layout.is_number())
+    return Splits(table.features, scaling, num_classes, train, validation), test
+
+
+def _split_sizes(count: int, shares: tuple[float, ...]) -> tuple[int, int, int]:
+    """Sizes that give each split at least one of a class's `count` rows."""
+    test = min(max(round(count * shares[2]), 1), count - 2)
+    validation = min(max(round(count * shares[1]), 1), count - test - 1)
+    return count - validation - test, validation, test
+
+
+def _corrupt(labels: np.ndarray, num_classes: int, share: float, seed: int) -> np.ndarray:
+    """Moves a share of the labels to another class."""
+    rng = np.random.default_rng([seed, _NOISE_STREAM])
+    rows = rng.choice(len(labels), round(share * len(labels)), replace=False)
+    noisy = labels.copy()
+    noisy[rows] = (labels[rows] + rng.integers(1, num_classes, len(rows))) % num_classes
+    return noisy
+
+
+def _fit_scaling(features: np.ndarray, rows: np.ndarray, is_number: np.ndarray) -> Scaling:
+    """Standardises numbers and leaves indicators as they are, reading only `rows`."""
+    count, total, squares = np.zeros((3, is_number.sum()))
+    low, high = np.full((2, len(is_number)), np.nan, np.float32)
+    # In blocks, as a float64 copy of a large table would triple the memory needed.
+    step = max(1, _BLOCK_VALUES // len(is_number))
+    for start in range(0, len(rows), step):
+        block = features[rows[start : start + step]]
+        low, high = np.fmin(low, np.fmin.reduce(block)), np.fmax(high, np.fmax.reduce(block))
+        numbers = block.compress(is_number, axis=1).astype(np.float64)
+        missing = np.isnan(numbers)
+        numbers[missing] = 0
+        count += len(numbers) - missing.sum(axis=0)
+        total += numbers.sum(axis=0)
+        squares += np.einsum("ij,ij->j", numbers, numbers)
+    shift, deviation = np.zeros(len(is_number)), np.ones(len(is_number))
+    shift[is_number] = mean = total / np.maximum(count, 1)
+    deviation[is_number] = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
+    varies = (high > low) & (deviation > 1e-30)
+    scale = np.divide(1, deviation, out=np.zeros_like(deviation), where=varies)
+    return Scaling(shift.astype(np.float32), scale.astype(np.float32))

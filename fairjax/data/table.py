@@ -1,0 +1,165 @@
+"""Loads a file as the one table that all seeds share."""
+
+import dataclasses
+import hashlib
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fairjax.data.columns import Categories, Decimal, parse_categories, parse_feature
+from fairjax.data.files import find_column, read_columns
+from fairjax.data.labels import order_classes
+from fairjax.data.layout import Layout, Numbers
+from fairjax.data.sources import DataOptions
+from fairjax.errors import InputError, listing
+
+MAX_GROUPS = 100
+MAX_CATEGORIES = 5000
+MAX_CELLS = 4_000_000_000  # 16 GB of float32.
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Table:
+    """Rows as numbers. Nothing here is fitted to the rows: that is left to each seed's split."""
+
+    features: Any  # `[rows, layout.width]` float32, on the host or on the devices.
+    layout: Layout
+    labels: Categories
+    positive: int | None  # The code of the positive class.
+    sensitive: dict[str, Categories]
+    sha256: str  # Of the file.
+    notices: tuple[str, ...] = ()
+
+    def describe(self) -> str:
+        """What was understood, in a line."""
+        classes = self.labels.names
+        positive = (
+            "" if self.positive is None else f", of which {classes[self.positive]!r} is positive"
+        )
+        return (
+            f"{len(self.labels.codes):,} rows; {len(self.layout.features):,} input columns; "
+            f"classes {listing(classes)}{positive}."
+        )
+
+
+def load_table(options: DataOptions) -> Table:
+    """Reads and checks a data set."""
+    as_text = (*options.sensitive, *options.categorical, *options.drop)
+    columns, decimal = read_columns(options.file, options.label, as_text, options.decimal)
+    label = find_column(options.label, columns, "data.label")
+    sensitive, drop, categorical = (
+        [find_column(name, columns, f"data.{role}") for name in getattr(options, role)]
+        for role in ("sensitive", "drop", "categorical")
+    )
+    if label in sensitive:
+        raise InputError(f"{label!r} is the label, so remove it from data.sensitive.")
+
+    notices: list[str] = []
+    labels = _parse_text(label, columns.pop(label))
+    labelled = labels.codes >= 0
+    if not labelled.any():
+        raise InputError(f"{options.file} is empty: no row has a {label!r}. Check data.path.")
+    # Unlabelled rows are blanked rather than cut out, so that messages give true row numbers.
+    rows = None if labelled.all() else labelled
+    if rows is not None and (dropped := _count_filled(columns, ~rows)):
+        notices.append(f"Left out {dropped:,} rows that have no {label!r}.")
+    labels, positive = order_classes(label, labels.take(labelled), options.positive)
+
+    groups = {name: _parse_text(name, _only(columns[name], rows)) for name in sensitive}
+    groups = {name: column.take(labelled) for name, column in groups.items()}
+    for name, column in groups.items():
+        notices += _check_groups(name, column)
+
+    inputs: dict[str, Numbers | Categories] = {}
+    for name in list(columns):
+        raw = _only(columns.pop(name), rows)  # Popped, to free each column once it is parsed.
+        if name in drop or (name in sensitive and not options.sensitive_as_input):
+            continue
+        parsed = parse_input(name, raw, decimal, name in categorical or name in sensitive)
+        parsed = parsed if rows is None else _take(parsed, rows)
+        if reason := _why_useless(name, parsed):
+            notices.append(f"Left out column {name!r}: {reason}.")
+        else:
+            inputs[name] = parsed
+    pa.default_memory_pool().release_unused()
+
+    layout = Layout.of(inputs)
+    _check_size(layout, len(labels.codes))
+    with options.file.open("rb") as file:
+        sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+    return Table(layout.encode(inputs), layout, labels, positive, groups, sha256, tuple(notices))
+
+
+def parse_input(
+    name: str, column: pa.ChunkedArray, decimal: Decimal, as_text: bool
+) -> Numbers | Categories:
+    """One column, ready for `Layout.encode`."""
+    _check_flat(name, column)
+    parsed = parse_categories(column) if as_text else parse_feature(name, column, decimal)
+    return parsed if isinstance(parsed, Categories) else Numbers.narrow(name, parsed)
+
+
+def _parse_text(name: str, column: pa.ChunkedArray) -> Categories:
+    _check_flat(name, column)
+    return parse_categories(column)
+
+
+def _check_flat(name: str, column: pa.ChunkedArray) -> None:
+    if pa.types.is_nested(column.type) or "binary" in str(column.type):
+        raise InputError(f"Column {name!r} holds {column.type} values. List it under data.drop.")
+
+
+def _only(column: pa.ChunkedArray, rows: np.ndarray | None) -> pa.ChunkedArray:
+    if rows is None:
+        return column
+    return column.take(pa.array(np.arange(len(rows)), mask=~rows))
+
+
+def _take(column: Numbers | Categories, rows: np.ndarray) -> Numbers | Categories:
+    if isinstance(column, Numbers):
+        return column._replace(values=column.values[rows])
+    return column.take(rows)
+
+
+def _count_filled(columns: dict[str, pa.ChunkedArray], rows: np.ndarray) -> int:
+    """How many of `rows` hold anything. Wholly empty rows are not worth a notice."""
+    flat = (column for column in columns.values() if not pa.types.is_nested(column.type))
+    filled = [parse_categories(column.filter(rows)).codes >= 0 for column in flat]
+    return int(np.any(filled, axis=0).sum())
+
+
+def _check_groups(name: str, column: Categories) -> list[str]:
+    if not 2 <= len(column.names) <= MAX_GROUPS:
+        raise InputError(
+            f"data.sensitive: comparing groups takes 2 to {MAX_GROUPS} of them, but {name!r} has "
+            f"{len(column.names):,} ({listing(column.names, 3)}). Name a column of groups."
+        )
+    missing = int((column.codes < 0).sum())
+    return [f"{missing:,} rows have no {name!r}, and count in none of its gaps."] if missing else []
+
+
+def _why_useless(name: str, column: Numbers | Categories) -> str | None:
+    if isinstance(column, Numbers):
+        return "it is empty" if np.isnan(column.values).all() else None
+    if not column.names:
+        return "it is empty"
+    if len(column.names) > max(20, 0.9 * column.counts().sum()):
+        return "nearly every row has its own value, as in a name or an identifier"
+    if len(column.names) > MAX_CATEGORIES:
+        raise InputError(
+            f"Column {name!r} has {len(column.names):,} categories, and the limit is "
+            f"{MAX_CATEGORIES:,}. Merge some, or list the column under data.drop."
+        )
+    return None
+
+
+def _check_size(layout: Layout, rows: int) -> None:
+    if not layout.features:
+        raise InputError("No column is left to predict from. Check data.drop and data.sensitive.")
+    if rows * layout.width > MAX_CELLS:
+        widest = max(layout.features, key=lambda feature: feature.width)
+        raise InputError(
+            f"{rows:,} rows of {layout.width:,} encoded columns pass the limit of {MAX_CELLS:,} "
+            f"values. Use fewer rows, or list columns under data.drop: {widest.name!r} is widest."
+        )
