@@ -1,0 +1,96 @@
+"""Saves a run's fits by elapsed time, so that a kill costs seconds and a short run nothing."""
+
+import threading
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from fairjax.engine.selection import Score
+
+# Orbax numbers its operations across the whole process, so threads take turns.
+_orbax_lock = threading.Lock()
+
+
+class FitState(NamedTuple):
+    """What is on the device."""
+
+    params: Any
+    opt_state: Any
+    rule_state: Any  # Of the reweighting rule, or None.
+
+
+class Progress(NamedTuple):
+    """A fit between two epochs. Nothing else is needed to carry on exactly."""
+
+    epoch: int
+    state: FitState
+    candidates: list[tuple[Score, Any]]  # Parameters that may yet be selected, the leader first.
+    log: list[dict[str, float]]
+    seconds: float
+
+
+class Checkpoints:
+    """The checkpoints of one run, with a subfolder for each named fit."""
+
+    def __init__(self, folder: Path | None = None, every_seconds: float = 10.0) -> None:
+        """Without a `folder`, nothing is saved."""
+        self._folder, self._every_seconds = folder, every_seconds
+        self._saved_at = time.monotonic()
+        self._unsaved: dict[str, Progress] = {}
+
+    def note(self, name: str, progress: Progress) -> None:
+        """Takes note of a fit's progress, and saves all unsaved fits if that is due."""
+        if self._folder is None:
+            return
+        self._unsaved[name] = progress
+        if time.monotonic() - self._saved_at >= self._every_seconds:
+            while self._unsaved:
+                unsaved_name, unsaved = self._unsaved.popitem()
+                _save(self._folder / unsaved_name, unsaved)
+            self._saved_at = time.monotonic()
+
+    def restore(self, name: str, like: FitState) -> Progress | None:
+        """The latest complete checkpoint of a fit, with its arrays on the host."""
+        if self._folder is None or not (self._folder / name).exists():
+            return None
+        return _restore(self._folder / name, like)
+
+
+def _manager(folder: Path) -> Any:
+    import orbax.checkpoint as ocp
+
+    options = ocp.CheckpointManagerOptions(
+        max_to_keep=1, cleanup_tmp_directories=True, enable_async_checkpointing=False
+    )
+    return ocp.CheckpointManager(folder.absolute(), options=options)
+
+
+def _save(folder: Path, progress: Progress) -> None:
+    import orbax.checkpoint as ocp
+
+    scores, params = zip(*progress.candidates, strict=True)
+    # As host arrays they carry no sharding, and so open on any number of devices.
+    arrays = [np.asarray(leaf) for leaf in jax.tree.leaves((progress.state, params))]
+    history = {"scores": scores, "log": progress.log, "seconds": progress.seconds}
+    items = ocp.args.Composite(
+        arrays=ocp.args.PyTreeSave(arrays), history=ocp.args.JsonSave(history)
+    )
+    with _orbax_lock, _manager(folder) as manager:
+        manager.save(progress.epoch, args=items)
+
+
+def _restore(folder: Path, like: FitState) -> Progress | None:
+    import orbax.checkpoint as ocp
+
+    items = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(), history=ocp.args.JsonRestore())
+    with _orbax_lock, _manager(folder) as manager:
+        if (epoch := manager.latest_step()) is None:
+            return None
+        saved = manager.restore(epoch, args=items)
+    scores = [Score(*values) for values in saved.history["scores"]]
+    state, params = jax.tree.structure((like, [like.params] * len(scores))).unflatten(saved.arrays)
+    candidates = list(zip(scores, params, strict=True))
+    return Progress(epoch, state, candidates, saved.history["log"], saved.history["seconds"])

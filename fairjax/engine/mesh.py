@@ -1,0 +1,50 @@
+"""The devices of a run. State is on all of them, and each takes a slice of every batch."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+AXIS = "batch"
+
+_Tree = TypeVar("_Tree")
+
+
+def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
+    """A mesh with one axis over `devices`, by default all. One device is a mesh of one."""
+    # Explicit axes would refuse to gather rows by a sharded index.
+    return Mesh(np.array(devices or jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
+
+
+def replicated(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec())
+
+
+def replicate(tree: _Tree, mesh: Mesh) -> _Tree:
+    """Puts a copy of every array on every device."""
+    return jax.device_put(tree, replicated(mesh))
+
+
+def deal_batches(rows: jax.Array, batch_size: int, mesh: Mesh) -> jax.Array:
+    """Cuts row numbers into batches, `[batches, slots]`, with the slots spread over the devices.
+
+    Spare slots hold -1. Which rows share a batch does not depend on the number of devices.
+    """
+    size = min(batch_size, len(rows))
+    batches = jnp.pad(rows, (0, -len(rows) % size), constant_values=-1).reshape(-1, size)
+    batches = jnp.pad(batches, ((0, 0), (0, -size % mesh.size)), constant_values=-1)
+    return jax.lax.with_sharding_constraint(batches, NamedSharding(mesh, PartitionSpec(None, AXIS)))
+
+
+def collect_batches(values: jax.Array, num_rows: int, batch_size: int) -> jax.Array:
+    """The inverse of `deal_batches`: one value for each row, without the spare slots."""
+    size = min(batch_size, num_rows)
+    return values[:, :size].reshape(-1, *values.shape[2:])[:num_rows]
+
+
+def take_rows(array: jax.Array, rows: jax.Array) -> jax.Array:
+    """`array[rows]`, where a spare slot reads the first row."""
+    return array.at[rows].get(mode="clip", wrap_negative_indices=False)

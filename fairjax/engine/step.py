@@ -1,0 +1,61 @@
+"""The weighted train step."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+import optax
+
+from fairjax.weights import cross_entropy
+
+Apply = Callable[[Any, jax.Array], jax.Array]  # From parameters and inputs to logits.
+
+
+class Batch(NamedTuple):
+    inputs: jax.Array
+    labels: jax.Array
+    weights: jax.Array
+    mask: jax.Array  # False on padding.
+
+    def mass(self, by_weight: jax.Array | bool) -> jax.Array:
+        """What turns a sum into a mean: the number of real rows, or else their total weight."""
+        return jnp.sum(jnp.where(self.mask, jnp.where(by_weight, self.weights, 1), 0))
+
+
+def weighted_loss(
+    params: Any, apply: Apply, batch: Batch, mass: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The batch's weighted cross-entropy divided by `mass`, and its logits."""
+    chex.assert_equal_shape([batch.labels, batch.weights, batch.mask])
+    logits = apply(params, batch.inputs)
+    shares = jnp.where(batch.mask, batch.weights, 0) / jnp.where(mass > 0, mass, 1)
+    return jnp.sum(shares * cross_entropy(logits, batch.labels)), logits
+
+
+def train_step(
+    apply: Apply,
+    optimizer: optax.GradientTransformation,
+    params: Any,
+    opt_state: Any,
+    batch: Batch,
+    normalize: jax.Array | bool = False,
+    axis_name: str | None = None,
+) -> tuple[Any, Any, jax.Array, jax.Array]:
+    """Returns the new parameters and optimiser state, the loss, and the logits before the step.
+
+    With `normalize`, weights are first divided by their mean in the batch. Under `jit` the batch
+    is the global one. Under `pmap` it is one device's slice, and `axis_name` joins the slices.
+    """
+
+    def over_devices(value: Any) -> Any:
+        return value if axis_name is None else jax.lax.psum(value, axis_name)
+
+    # Dividing by the global mass and then summing stays right when slices differ in their padding.
+    mass = over_devices(batch.mass(normalize))
+    (loss, logits), gradients = jax.value_and_grad(weighted_loss, has_aux=True)(
+        params, apply, batch, mass
+    )
+    updates, opt_state = optimizer.update(over_devices(gradients), opt_state, params)
+    return optax.apply_updates(params, updates), opt_state, over_devices(loss), logits

@@ -1,0 +1,80 @@
+"""Dynamic reweighting.
+
+From "Fair Classification Without Sensitive Attribute Labels via Dynamic Reweighting", Applied
+Sciences 16(4):1684. docs/methods.md says how the defaults differ from the paper, and why.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from fairjax import weights
+from fairjax.data import Splits
+from fairjax.engine import Fit, Reweighting, Trainer
+from fairjax.methods.registry import register
+from fairjax.options import Options
+
+_REWEIGHTED_EPOCHS = 5
+
+
+class DynamicOptions(Options):
+    """Algorithm 1 as printed is `warmup: 1, smoothing: 0, pace: null, normalization: none`."""
+
+    refresh: Literal["exact", "recorded"] = "exact"
+    normalization: Literal["class", "dataset", "batch", "none"] = "class"
+    per_class: bool = False
+    smoothing: float = Field(0.85, ge=0, le=1)
+    warmup: PositiveInt | None = None  # None: all but five epochs, and at least half.
+    history: PositiveInt = 1  # How many of the last warm-up epochs enter the running mean.
+    pace: PositiveFloat | None = 4.0
+
+
+@register(
+    "dynamic",
+    DynamicOptions,
+    sensitive_use="none",
+    selection="latest_within_budget",
+    builds_on=(weights.update,),
+)
+def dynamic(options: DynamicOptions, data: Splits, trainer: Trainer) -> Fit:
+    """After each epoch, weights a row by L_g / n_g: its group's mean loss over its group's size.
+
+    The two groups are the misclassified rows and the rest. Groups that the model serves badly
+    have more of the former, and so gain weight without being named.
+    """
+    epochs = trainer.options.epochs
+    warmup = options.warmup or max(epochs - _REWEIGHTED_EPOCHS, (epochs + 1) // 2)
+    by_batch = options.normalization == "batch"
+    rule = Reweighting(
+        _update("dataset" if by_batch else options.normalization, options.per_class),
+        weights.init(len(data.train.labels)),
+        {"smoothing": options.smoothing},
+        refresh=options.refresh,
+        first_refresh=warmup + 1 - options.history,
+        warmup=warmup,
+        pace=options.pace,
+        normalize_batches=by_batch,
+    )
+    fit = trainer.fit(reweighting=rule)
+    return fit._replace(notices=_notices(fit, warmup))
+
+
+@functools.cache
+def _update(normalization: weights.Normalization, per_class: bool) -> Callable[..., Any]:
+    return functools.partial(weights.update, normalization=normalization, per_class=per_class)
+
+
+def _notices(fit: Fit, warmup: int) -> tuple[str, ...]:
+    notices = []
+    if any(entry.get("refresh_error_share") == 0 for entry in fit.log):
+        notices.append("A refresh found no misclassified row, and so had nothing to upweight.")
+    if len(fit.log) <= warmup:
+        notices.append("No epoch followed the warm-up, so this is plain ERM. Raise train.epochs.")
+    elif fit.score.epoch <= warmup:
+        notices.append(
+            "No reweighted epoch was selected, so this is plain ERM. If the model overfits, lower "
+            "train.epochs; otherwise raise train.accuracy_budget."
+        )
+    return tuple(notices)

@@ -1,0 +1,88 @@
+"""Linear models and multilayer perceptrons for tables."""
+
+import itertools
+from collections.abc import Sequence
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from pydantic import Field, PositiveInt
+
+from fairjax.data import Scaling
+from fairjax.options import OneOrMore, Options
+
+
+class DenseNetwork(nnx.Module):
+    """Standardises its inputs, then applies ReLU layers and a linear head.
+
+    The scaling is part of the model, so all seeds can read one table of raw values.
+    """
+
+    def __init__(
+        self, scaling: Scaling, prior_logits: jax.Array, hidden: Sequence[int], rngs: nnx.Rngs
+    ) -> None:
+        self.shift = nnx.Variable(scaling.shift)
+        self.scale = nnx.Variable(scaling.scale)
+        widths = [len(scaling.scale), *hidden, len(prior_logits)]
+        self.layers = nnx.List(
+            nnx.Linear(fan_in, fan_out, kernel_init=_unit_uniform, rngs=rngs)
+            for fan_in, fan_out in itertools.pairwise(widths)
+        )
+        first, *later = self.layers
+        for layer in later:
+            layer.kernel[...] *= (3 / layer.in_features) ** 0.5
+        # A linear model has no symmetry to break, and a short fit would not forget random weights.
+        first.kernel[...] = _for_live_inputs(first.kernel[...], scaling) * bool(hidden)
+        # Starting at the base rates saves the thousands of steps that a rare class needs for that.
+        self.layers[-1].bias[...] = prior_logits
+
+    def __call__(self, inputs: jax.Array) -> jax.Array:
+        scaled = (inputs - self.shift[...][None, :]) * self.scale[...][None, :]
+        activations = jnp.where(jnp.isnan(inputs), 0, scaled)  # A missing number is the mean.
+        *hidden, head = self.layers
+        for layer in hidden:
+            activations = jax.nn.relu(layer(activations))
+        return head(activations)
+
+
+def _unit_uniform(key: jax.Array, shape: Sequence[int], dtype: jnp.dtype) -> jax.Array:
+    return jax.random.uniform(key, shape, dtype, -1, 1)
+
+
+def _for_live_inputs(kernel: jax.Array, scaling: Scaling) -> jax.Array:
+    """LeCun's initialisation, as if the inputs that training rows lack did not exist.
+
+    Otherwise a category found only in test rows would change the initial weights of the rest.
+    """
+    live = jnp.asarray(scaling.scale) != 0
+    rank = jnp.maximum(jnp.cumsum(live) - 1, 0)
+    return jnp.where(live[:, None], kernel[rank], 0) * jnp.sqrt(3 / jnp.maximum(live.sum(), 1))
+
+
+class ModelOptions(Options):
+    """The `model` section of a config."""
+
+    name: str
+
+    def build(self, scaling: Scaling, prior_logits: jax.Array, rngs: nnx.Rngs) -> nnx.Module:
+        """A new network from a batch of inputs to logits, one for each of `prior_logits`."""
+        raise NotImplementedError
+
+
+class Linear(ModelOptions):
+    """Logistic regression."""
+
+    name: str = "linear"
+
+    def build(self, scaling: Scaling, prior_logits: jax.Array, rngs: nnx.Rngs) -> nnx.Module:
+        return DenseNetwork(scaling, prior_logits, (), rngs)
+
+
+class Mlp(ModelOptions):
+    """A multilayer perceptron."""
+
+    name: str = "mlp"
+    hidden: OneOrMore[PositiveInt] = Field((64,), min_length=1)
+
+    def build(self, scaling: Scaling, prior_logits: jax.Array, rngs: nnx.Rngs) -> nnx.Module:
+        return DenseNetwork(scaling, prior_logits, self.hidden, rngs)
