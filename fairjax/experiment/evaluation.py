@@ -1,0 +1,64 @@
+"""Measures a selected model on the test rows. No other code reads them."""
+
+import math
+
+import numpy as np
+
+from fairjax import metrics
+from fairjax.data import Categories, Rows, Table
+from fairjax.engine import Predictor
+from fairjax.engine.predictor import log_probabilities
+from fairjax.errors import listing
+from fairjax.experiment.results import Measurement
+
+
+def evaluate(predictor: Predictor, table: Table, test: Rows) -> tuple[list[Measurement], list[str]]:
+    """A measurement for each sensitive attribute, or one without any; and what is undefined."""
+    logits = predictor.logits(table.features, test.index)
+    predictions, classes, positive = predictor.decide(logits), table.labels.names, table.positive
+    everyone = metrics.GroupTable.count(test.labels, predictions, len(classes))
+    overall = metrics.utility(everyone, positive)
+    overall["auc"] = metrics.auc(test.labels, log_probabilities(logits), positive)
+    if not test.sensitive:
+        return [Measurement(attribute=None, metrics=_defined(overall))], []
+
+    measurements, notices = [], []
+    for attribute, groups in test.sensitive.items():
+        counts = metrics.GroupTable.count(
+            test.labels, predictions, len(classes), groups.codes, len(groups.names)
+        )
+        present = counts.without_empty_groups()
+        floors = metrics.sampling_floors(present, positive)
+        values = overall | metrics.cell_accuracies(present) | metrics.gaps(present, positive)
+        values |= {f"{gap}_floor": floor for gap, floor in floors.items()}
+        measurements.append(
+            Measurement(
+                attribute=attribute,
+                metrics=_defined(values),
+                groups=list(groups.names),
+                counts=np.array(counts).tolist(),
+            )
+        )
+        notices += _undefined_rates(attribute, groups, classes, counts)
+    return measurements, notices
+
+
+def _defined(values: dict[str, float]) -> dict[str, float | None]:
+    return {name: None if math.isnan(value) else value for name, value in values.items()}
+
+
+def _undefined_rates(
+    attribute: str, groups: Categories, classes: tuple[str, ...], counts: metrics.GroupTable
+) -> list[str]:
+    notices = []
+    for group, actual in zip(groups.names, counts.actual, strict=True):
+        who = f"Group {group!r} of {attribute!r}"
+        if not actual.any():
+            notices.append(f"{who} has no test rows, and is left out of the gaps.")
+        elif not actual.all():
+            absent = listing(classes[c] for c in np.flatnonzero(actual == 0))
+            notices.append(
+                f"{who} has no test rows of class {absent}, so the metrics that need its rate "
+                "there are undefined. Merge small groups, or enlarge the test share in data.split."
+            )
+    return notices

@@ -1,0 +1,107 @@
+"""Finds a config, reads its YAML and applies the command line's overrides."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+import fairjax
+from fairjax.errors import InputError, suggest
+from fairjax.experiment.config import Config
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        keys = [key.value for key, _ in node.value]
+        for position, (key, _) in enumerate(node.value):
+            if key.value in keys[:position]:
+                problem = f"the key {key.value!r} is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+        return node
+
+
+def packaged_configs() -> dict[str, Path]:
+    """The configs that come with fairjax, by name."""
+    package = Path(fairjax.__file__).parent
+    # A wheel has them inside the package, and a checkout beside it.
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    files = sorted(folder.rglob("*.yaml"))
+    return {file.relative_to(folder).with_suffix("").as_posix(): file for file in files}
+
+
+def load_config(source: str | Path, overrides: Mapping[str, str] | None = None) -> Config:
+    """Reads a YAML file or a packaged config. `overrides` maps dotted keys to YAML text."""
+    file = _find(str(source))
+    values = _parse(file.read_bytes(), str(file))
+    if not isinstance(values, dict):
+        raise InputError(f"{file} is empty or not a config. Give it the keys data and methods.")
+    _anchor_paths(values, file.parent)
+    for key, text in (overrides or {}).items():
+        _override(values, key, text if key == "data.path" else _parse(text, f"--config.{key}"))
+    _anchor_paths(values, Path.cwd())
+    return Config.from_dict(values)
+
+
+def _find(source: str) -> Path:
+    if Path(source).is_file():
+        return Path(source)
+    packaged = packaged_configs()
+    if (name := source.removeprefix("configs/").removesuffix(".yaml")) in packaged and (
+        name == source or source.startswith("configs/")
+    ):
+        return packaged[name]
+    raise InputError(
+        f"--config: there is no file or packaged config {source!r}. {suggest(name, packaged)}"
+    )
+
+
+def _parse(text: bytes | str, where: str) -> Any:
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{where}{line} is not valid YAML: {error.problem}. Mend it.") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{where} is not valid YAML in UTF-8: {error}") from None
+
+
+def _override(values: dict[str, Any], dotted: str, value: Any) -> None:
+    node: Any = values
+    key, _, rest = dotted.partition(".")
+    while rest:
+        place = _place(node, key, dotted)
+        child = node[place] if isinstance(node, list) else node.get(place)
+        if isinstance(child, str) and (key in ("data", "model") or node is values.get("methods")):
+            child = {"name": child}
+        node[place] = node = {} if child is None else child
+        # The keys of a grid are themselves dotted.
+        key, _, rest = (rest, "", "") if key in ("sweep", "tune") else rest.partition(".")
+    node[_place(node, key, dotted)] = value
+
+
+def _place(node: Any, key: str, dotted: str) -> str | int:
+    if isinstance(node, dict):
+        return key
+    if isinstance(node, list) and key.isdecimal() and int(key) < len(node):
+        return int(key)
+    remedy = f"a position from 0 to {len(node) - 1}" if isinstance(node, list) else "no further key"
+    raise InputError(f"--config.{dotted}: there is no {key!r} to set. Give {remedy} there.")
+
+
+def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
+    """Makes data paths absolute, taking relative ones from `folder`."""
+
+    def anchor(path: Any) -> Any:
+        if isinstance(path, list):
+            return [anchor(one) for one in path]
+        return str((folder / Path(path).expanduser()).resolve()) if isinstance(path, str) else path
+
+    entries = values["methods"] if isinstance(values.get("methods"), list) else []
+    grids = [holder.get("sweep") for holder in (values, *entries) if isinstance(holder, dict)]
+    for section, key in [(values.get("data"), "path"), *((grid, "data.path") for grid in grids)]:
+        if isinstance(section, dict) and key in section:
+            section[key] = anchor(section[key])

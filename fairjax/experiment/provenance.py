@@ -1,0 +1,91 @@
+"""What each method's runs were made from, so that stale ones are never taken for current."""
+
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from fairjax.errors import InputError
+from fairjax.experiment.plan import Plan
+from fairjax.methods import METHODS
+
+# As JSON. `shared` is the config's top level, `recipe` is that after the entry's overrides,
+# and `settings` maps each setting to the SHA-256 of its data file.
+Origin = dict[str, Any]
+
+
+def origins(plan: Plan) -> dict[str, Origin]:
+    """By label. Seeds and sweep values are left out, because adding them spoils no run."""
+    config, resolved = plan.config, plan.config.resolved()
+    shared = _flatten({section: resolved[section] for section in ("data", "model", "train")})
+    found = {}
+    for entry, written in zip(config.methods, resolved["methods"], strict=True):
+        recipe = vars(config.recipe(entry, {}))
+        sections = {name: options.model_dump(mode="json") for name, options in recipe.items()}
+        found[entry.label] = {
+            "name": entry.name,
+            "code_sha256": METHODS[entry.name].code_sha256,
+            "shared": shared,
+            "recipe": _flatten(sections | {"tune": resolved["tune"] | written.get("tune", {})}),
+            "settings": {
+                run.id.setting: run.table.sha256 for run in plan.runs if run.id.label == entry.label
+            },
+        }
+    return found
+
+
+def check(stored: Mapping[str, Origin], planned: Mapping[str, Origin], where: str) -> None:
+    """Raises an `InputError` that names the difference, if stored runs do not fit the plan."""
+    stale = {}
+    for label, origin in stored.items():
+        if label in planned:
+            reason = difference(origin, planned[label])
+        else:  # Its runs stay in results.csv, and so must be comparable with the new ones.
+            reason = _difference(origin, next(iter(planned.values())), "shared")
+        if reason:
+            stale[label] = reason
+    for label in planned.keys() - stored.keys():
+        if twin := next((old for old in stored if old.casefold() == label.casefold()), None):
+            stale[twin] = f"its label is now spelt {label!r}"
+    if stale:
+        label, reason = next(iter(stale.items()))
+        reruns = " ".join(f"--rerun {shlex.quote(label)}" for label in stale)
+        raise InputError(
+            f"The runs of {label!r} in {where} do not fit this config: {reason}. Choose another "
+            f"--workdir, or discard the old runs with {reruns}."
+        )
+
+
+def difference(stored: Origin, planned: Origin) -> str | None:
+    """Why runs from `stored` cannot stand in for those of `planned`, if they cannot."""
+    if stored["name"] != planned["name"]:
+        return f"the method was {stored['name']!r} and is now {planned['name']!r}"
+    if stored["code_sha256"] != planned["code_sha256"]:
+        return f"the code of method {stored['name']!r} has been edited"
+    return _difference(stored, planned, "recipe")
+
+
+def _difference(stored: Origin, planned: Origin, part: str) -> str | None:
+    before, now = stored[part], planned[part]
+    if keys := [key for key in before | now if before.get(key) != now.get(key)]:
+        return "; ".join(f"{key} was {before.get(key)} and is now {now.get(key)}" for key in keys)
+    for setting, sha256 in stored["settings"].items():
+        if setting in planned["settings"]:
+            changed = sha256 != planned["settings"][setting]
+        else:  # A setting that has left the sweep may have had a file of its own.
+            own_file = any(
+                "data.path=" in s or "data.name=" in s for s in (setting, *planned["settings"])
+            )
+            changed = not own_file and sha256 not in planned["settings"].values()
+        if changed:
+            return "the contents of the data file have changed"
+    return None
+
+
+def _flatten(sections: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
+    flat = {
+        f"{name}.{key}".removeprefix("options."): value
+        for name, section in sections.items()
+        for key, value in section.items()
+    }
+    flat.pop("data.path", None)  # A file is known by its contents, and may move.
+    return flat

@@ -1,0 +1,49 @@
+"""The model that a finished run keeps: arrays and JSON, with no pickle."""
+
+import dataclasses
+import io
+import json
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from fairjax.data import Layout
+from fairjax.engine import Predictor, make_mesh
+from fairjax.errors import InputError
+from fairjax.experiment import storage
+from fairjax.models import MODELS, ModelOptions
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SavedModel:
+    """A predictor, with the layout of its inputs and the names of its classes."""
+
+    predictor: Predictor
+    model: ModelOptions
+    layout: Layout
+    classes: tuple[str, ...]
+
+    def save(self, folder: Path) -> None:
+        arrays = io.BytesIO()
+        np.savez(arrays, allow_pickle=False, **self.predictor.arrays())
+        storage.write_atomically(folder / "model.npz", arrays.getvalue())
+        description = {
+            "model": self.model.model_dump(),
+            "layout": self.layout.model_dump(),
+            "classes": self.classes,
+        }
+        storage.write_atomically(folder / "model.json", json.dumps(description))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Opens the model in a run's folder, on the devices of this process."""
+        if not (folder / "model.json").exists():
+            raise InputError(f"{folder} holds no model. Give the folder of a finished run.")
+        saved = storage.read_json(folder / "model.json", "Train its method again with --rerun.")
+        model = MODELS[saved["model"]["name"]].model_validate(saved["model"])
+        with np.load(folder / "model.npz") as file:
+            predictor = Predictor.from_arrays(dict(file), model, len(saved["classes"]), make_mesh())
+        return cls(
+            predictor, model, Layout.model_validate(saved["layout"]), tuple(saved["classes"])
+        )
