@@ -1,25 +1,33 @@
-"""Decides whether a column holds numbers or categories, and parses it."""
+"""Decides whether a column holds numbers, dates or categories, and parses it."""
 
+import datetime
+import math
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from fairjax.errors import InputError
 
 Decimal = Literal[".", ","] | None  # None: the file does not show which mark it uses.
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
-_UNITS = r"[$€£¥%\s\x{a0}\x{202f}']"
+
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
-_LOOKS_LIKE_DATE = r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{2,4}|\d\d?[- ]\pL{3,}[- ]\d+|\pL{3,} \d\d?, \d+)"
-_DAY_FORMATS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y"),
-    *("%m-%d-%Y", "%d %b %Y", "%d-%b-%Y", "%b %d, %Y"),
+_WITHOUT_UNITS = str.maketrans("\N{MINUS SIGN}", "-", "$€£¥% '")
+_NUMBER = r"[-+]?(((\d+|\d{{1,3}}([{1}]\d{{3}})+)([{0}]\d*)?|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)"
+_DAY = re.compile(
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][a-z]{3,}[- ]\d+|[a-z]{3,} \d\d?, \d+)([ T]\d\d?:.*)?",
+    re.IGNORECASE,
 )
-_SECONDS_A_DAY = 86_400
+_DAY_FORMATS = (
+    *(mark.join(("%Y", "%m", "%d")) for mark in "-/."),
+    *(mark.join(("%d", "%m", year)) for mark in "-/." for year in ("%Y", "%y")),
+    *(mark.join(("%m", "%d", year)) for mark in "-/" for year in ("%Y", "%y")),
+    *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y"),
+)
 
 
 class Categories(NamedTuple):
@@ -41,94 +49,94 @@ def fold(text: str) -> str:
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
-def parse_categories(column: pa.ChunkedArray) -> Categories:
+def parse_categories(name: str, column: pa.ChunkedArray) -> Categories:
     """Categories in alphabetical order, each named by its commonest spelling."""
+    if not is_flat(column):
+        raise InputError(f"Column {name!r} holds {column.type} values. List it under data.drop.")
     encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
     spellings = [" ".join((text or "").split()) for text in encoded.dictionary.to_pylist()]
     indices = np.from_dlpack(encoded.indices)
     keys = [fold(spelling) for spelling in spellings]
     rarest_first = np.argsort(np.bincount(indices, minlength=len(keys)), kind="stable")
-    names = {keys[i]: spellings[i] for i in rarest_first if keys[i] not in MISSING}
+    names = {keys[i]: spellings[i] for i in rarest_first.tolist() if keys[i] not in MISSING}
     codes = {key: code for code, key in enumerate(sorted(names))}
     recode = np.array([codes.get(key, -1) for key in keys], np.int32)
     return Categories(recode[indices], tuple(names[key] for key in codes))
 
 
+def is_flat(column: pa.ChunkedArray) -> bool:
+    """Whether the column's values can be written as text."""
+    return not (pa.types.is_nested(column.type) or "binary" in str(column.type))
+
+
 def parse_feature(name: str, column: pa.ChunkedArray, decimal: Decimal) -> np.ndarray | Categories:
-    """Float64 with NaN for missing values, if the column holds numbers or dates."""
+    """Numbers, and dates as days since 1970, become float64 with NaN for missing values."""
     kind = column.type
     if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return _days(column)
+        seconds = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
+        return _floats(seconds) // (24 * 60 * 60)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return _floats(column)
-    categories = parse_categories(column)
-    # Most text has no value that could be a number or a date, and needs no closer look.
-    if not any(re.match(r"[\W\d]|\w+ \d\d?, \d|inf", text, re.I) for text in categories.names):
-        return categories
-    texts = pa.array(categories.names, pa.string())
-    for kind, values in (("number", _numbers(name, texts, decimal)), ("date", _dates(name, texts))):
-        if _holds_mostly(kind, name, categories, ~np.isnan(values)):
-            return np.append(values, np.nan)[categories.codes]
-    return categories
+    categories = parse_categories(name, column)
+    values = _numbers(name, categories.names, decimal)
+    if not _all_parsed("numbers", name, categories, values):
+        values = _dates(name, categories.names)
+        if not _all_parsed("dates", name, categories, values):
+            return categories
+    return np.append(values, np.nan)[categories.codes]
 
 
-def _holds_mostly(kind: str, name: str, column: Categories, parsed: np.ndarray) -> bool:
-    """Whether all values parsed. Raises if only most did: one typo must not change a type."""
-    counts = column.counts()
-    if parsed.all() or counts[parsed].sum() <= counts[~parsed].sum():
-        return bool(parsed.all())
-    row = int(np.argmax(np.append(~parsed, False)[column.codes]))
+def _all_parsed(kind: str, name: str, column: Categories, values: np.ndarray) -> bool:
+    """Raises if only most rows parsed: one typing error must not turn numbers into categories."""
+    counts, failed = column.counts(), np.isnan(values)
+    if not failed.any() or counts[~failed].sum() <= counts[failed].sum():
+        return not failed.any()
+    row = int(np.argmax(np.append(failed, False)[column.codes]))
     raise InputError(
-        f"Column {name!r} holds {kind}s, but data row {row + 1:,} has "
+        f"Column {name!r} holds {kind}, but data row {row + 1:,} has "
         f"{column.names[column.codes[row]]!r}. Correct or empty that cell, or list the column "
         "under data.categorical or data.drop."
     )
 
 
-def _floats(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    floats = column.cast(pa.float64(), safe=False)
-    if isinstance(floats, pa.ChunkedArray):
-        floats = floats.combine_chunks()
+def _floats(column: pa.ChunkedArray) -> np.ndarray:
+    floats = column.cast(pa.float64(), safe=False).combine_chunks()
     return np.from_dlpack(floats.fill_null(np.nan) if floats.null_count else floats)
 
 
-def _numbers(name: str, texts: pa.Array, decimal: Decimal) -> np.ndarray:
-    bare = pc.replace_substring(pc.replace_substring_regex(texts, _UNITS, ""), "\u2212", "-")
+def _numbers(name: str, texts: Sequence[str], decimal: Decimal) -> np.ndarray:
+    """Reads numbers as they are displayed: with units, and with thousands grouped."""
     point, grouping = (",", ".") if decimal == "," else (".", ",")
-    digits = rf"(\d+|\d{{1,3}}([{grouping}]\d{{3}})+)"
-    number = rf"^[-+]?(({digits}([{point}]\d*)?|[{point}]\d+)(e[-+]?\d+)?|inf(inity)?)$"
-    is_number = pc.match_substring_regex(bare, number, ignore_case=True)
-    grouped = texts.filter(pc.and_(is_number, pc.match_substring(bare, ",")))
-    if decimal is None and len(grouped):
-        raise InputError(
-            f"In column {name!r}, the comma of {grouped[0].as_py()!r} could mark decimals or "
-            "thousands. Set data.decimal to ',' or '.'."
-        )
-    plain = pc.replace_substring(pc.replace_substring(bare, grouping, ""), point, ".")
-    return _floats(pc.if_else(is_number, plain, None))
+    number = re.compile(_NUMBER.format(point, grouping), re.IGNORECASE | re.ASCII)
+    values = np.full(len(texts), np.nan)
+    for position, text in enumerate(texts):
+        if number.fullmatch(bare := text.translate(_WITHOUT_UNITS)):
+            if decimal is None and "," in bare:
+                raise InputError(
+                    f"In column {name!r}, the comma of {text!r} could mark decimals or thousands. "
+                    "Set data.decimal to ',' or '.'."
+                )
+            values[position] = float(bare.replace(grouping, "").replace(point, "."))
+    return values
 
 
-def _dates(name: str, texts: pa.Array) -> np.ndarray:
-    """Days since 1970 by the format that reads the most values. The time of day is ignored."""
-    looks_like_date = pc.match_substring_regex(texts, _LOOKS_LIKE_DATE)
-    if not pc.any(looks_like_date).as_py():
-        return np.full(len(texts), np.nan)
-    days = pc.replace_substring_regex(texts, r"[ T]\d\d?:\d\d.*$", "")
-    # %Y would take the 24 of 01/02/24 for the year 24.
-    short_year = not pc.any(pc.match_substring_regex(days, r"\d{4}")).as_py()
-    formats = (
-        [form.replace("%Y", "%y") for form in _DAY_FORMATS[3:]] if short_year else _DAY_FORMATS
-    )
-    readings = [_days(pc.strptime(days, form, "s", error_is_null=True)) for form in formats]
+def _dates(name: str, texts: Sequence[str]) -> np.ndarray:
+    """Reads dates by the one format that fits the most of them, ignoring the time of day."""
+    days = [match[1] if (match := _DAY.fullmatch(text)) else None for text in texts]
+    distinct = sorted(set(filter(None, days)))
+    readings = [np.array([_day_number(day, form) for day in distinct]) for form in _DAY_FORMATS]
     best, second = sorted(readings, key=lambda values: np.isnan(values).sum())[:2]
     if not np.isnan(second).any() and (differ := best != second).any():
         raise InputError(
-            f"In column {name!r}, {texts[int(differ.argmax())].as_py()!r} could put the day or the "
-            "month first. Write dates as YYYY-MM-DD, or list the column under data.drop."
+            f"In column {name!r}, {distinct[differ.argmax()]!r} could put the day or the month "
+            "first. Write dates as YYYY-MM-DD, or list the column under data.drop."
         )
-    return best
+    numbers: dict[str | None, float] = dict(zip(distinct, best, strict=True))
+    return np.array([numbers.get(day, np.nan) for day in days])
 
 
-def _days(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    seconds = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
-    return np.floor(_floats(seconds) / _SECONDS_A_DAY)
+def _day_number(day: str, form: str) -> float:
+    try:
+        return (datetime.datetime.strptime(day, form) - datetime.datetime(1970, 1, 1)).days
+    except ValueError:
+        return math.nan

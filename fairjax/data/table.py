@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from fairjax.data.columns import Categories, Decimal, parse_categories, parse_feature
+from fairjax.data.columns import Categories, Decimal, is_flat, parse_categories, parse_feature
 from fairjax.data.files import find_column, read_columns
 from fairjax.data.labels import order_classes
 from fairjax.data.layout import Layout, Numbers
@@ -56,7 +56,7 @@ def load_table(options: DataOptions) -> Table:
         raise InputError(f"{label!r} is the label, so remove it from data.sensitive.")
 
     notices: list[str] = []
-    labels = _parse_text(label, columns.pop(label))
+    labels = parse_categories(label, columns.pop(label))
     labelled = labels.codes >= 0
     if not labelled.any():
         raise InputError(f"{options.file} is empty: no row has a {label!r}. Check data.path.")
@@ -66,7 +66,7 @@ def load_table(options: DataOptions) -> Table:
         notices.append(f"Left out {dropped:,} rows that have no {label!r}.")
     labels, positive = order_classes(label, labels.take(labelled), options.positive)
 
-    groups = {name: _parse_text(name, _only(columns[name], rows)) for name in sensitive}
+    groups = {name: parse_categories(name, _only(columns[name], rows)) for name in sensitive}
     groups = {name: column.take(labelled) for name, column in groups.items()}
     for name, column in groups.items():
         notices += _check_groups(name, column)
@@ -76,7 +76,7 @@ def load_table(options: DataOptions) -> Table:
         raw = _only(columns.pop(name), rows)  # Popped, to free each column once it is parsed.
         if name in drop or (name in sensitive and not options.sensitive_as_input):
             continue
-        parsed = parse_input(name, raw, decimal, name in categorical or name in sensitive)
+        parsed = _parse_input(name, raw, decimal, name in categorical or name in sensitive)
         parsed = parsed if rows is None else _take(parsed, rows)
         if reason := _why_useless(name, parsed):
             notices.append(f"Left out column {name!r}: {reason}.")
@@ -91,23 +91,11 @@ def load_table(options: DataOptions) -> Table:
     return Table(layout.encode(inputs), layout, labels, positive, groups, sha256, tuple(notices))
 
 
-def parse_input(
+def _parse_input(
     name: str, column: pa.ChunkedArray, decimal: Decimal, as_text: bool
 ) -> Numbers | Categories:
-    """One column, ready for `Layout.encode`."""
-    _check_flat(name, column)
-    parsed = parse_categories(column) if as_text else parse_feature(name, column, decimal)
+    parsed = parse_categories(name, column) if as_text else parse_feature(name, column, decimal)
     return parsed if isinstance(parsed, Categories) else Numbers.narrow(name, parsed)
-
-
-def _parse_text(name: str, column: pa.ChunkedArray) -> Categories:
-    _check_flat(name, column)
-    return parse_categories(column)
-
-
-def _check_flat(name: str, column: pa.ChunkedArray) -> None:
-    if pa.types.is_nested(column.type) or "binary" in str(column.type):
-        raise InputError(f"Column {name!r} holds {column.type} values. List it under data.drop.")
 
 
 def _only(column: pa.ChunkedArray, rows: np.ndarray | None) -> pa.ChunkedArray:
@@ -124,8 +112,8 @@ def _take(column: Numbers | Categories, rows: np.ndarray) -> Numbers | Categorie
 
 def _count_filled(columns: dict[str, pa.ChunkedArray], rows: np.ndarray) -> int:
     """How many of `rows` hold anything. Wholly empty rows are not worth a notice."""
-    flat = (column for column in columns.values() if not pa.types.is_nested(column.type))
-    filled = [parse_categories(column.filter(rows)).codes >= 0 for column in flat]
+    flat = {name: column.filter(rows) for name, column in columns.items() if is_flat(column)}
+    filled = [parse_categories(name, column).codes >= 0 for name, column in flat.items()]
     return int(np.any(filled, axis=0).sum())
 
 

@@ -6,8 +6,10 @@ from fairjax.engine.mesh import make_mesh, replicate
 from fairjax.engine.options import TrainOptions
 from fairjax.engine.pmap import make_pmap_step, shard_batch
 from fairjax.engine.predictor import Predictor
+from fairjax.engine.reweighting import Reweighting
 from fairjax.engine.selection import RULES, Judge, Score
-from fairjax.engine.trainer import DivergedError, Fit, Reweighting, Trainer
+from fairjax.engine.stepper import row_order
+from fairjax.engine.trainer import DivergedError, Fit, Trainer
 
 __all__ = [
     "RULES",
@@ -24,5 +26,6 @@ __all__ = [
     "make_mesh",
     "make_pmap_step",
     "replicate",
+    "row_order",
     "shard_batch",
 ]

@@ -9,17 +9,10 @@ import jax
 import numpy as np
 
 from fairjax.engine.selection import Score
+from fairjax.engine.stepper import FitState
 
 # Orbax numbers its operations across the whole process, so threads take turns.
 _orbax_lock = threading.Lock()
-
-
-class FitState(NamedTuple):
-    """What is on the device."""
-
-    params: Any
-    opt_state: Any
-    rule_state: Any  # Of the reweighting rule, or None.
 
 
 class Progress(NamedTuple):

@@ -5,40 +5,68 @@ import functools
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh
 
-from fairjax.engine.mesh import replicated
+from fairjax.engine.mesh import on_cpu, replicated
 
 Program = Callable[..., Any]
 
 _compiled: dict[Hashable, Future[Program]] = {}
+_compiling: set[Future[Program]] = set()
+
+# XLA's CPU back end splits a gather from a large table over threads even when the batch is tiny,
+# and then spends longer on the hand-over than on the rows.
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
+_SMALL_CPU_OPTIONS = _CPU_OPTIONS | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
-def compile_once(function: Program, spec: Hashable, mesh: Mesh, *args: Any) -> Program:
+class Target(NamedTuple):
+    """What a program is compiled for."""
+
+    mesh: Mesh
+    is_small: bool = False  # Each operation takes microseconds.
+
+    @property
+    def compiler_options(self) -> dict[str, Any]:
+        if not on_cpu(self.mesh):
+            return {}
+        return _SMALL_CPU_OPTIONS if self.is_small else _CPU_OPTIONS
+
+
+def compile_once(function: Program, spec: Hashable, target: Target, *args: Any) -> Program:
     """`function(spec, ...)`, compiled for arguments like `args`, with all outputs replicated.
 
     Compiling ahead of the first call keeps that time out of a run's `train_seconds`.
     """
     leaves, structure = jax.tree.flatten(args)
-    key = (function, spec, mesh, structure, *((leaf.shape, leaf.dtype) for leaf in leaves))
+    key = (function, spec, target, structure, *((leaf.shape, leaf.dtype) for leaf in leaves))
     mine: Future[Program] = Future()
     # `setdefault` is atomic: one thread compiles, and those that need the same program wait.
     if (program := _compiled.setdefault(key, mine)) is mine:
+        _compiling.add(mine)
         try:
-            everywhere = replicated(mesh)
+            everywhere = replicated(target.mesh)
             jitted = jax.jit(
                 function, static_argnums=0, in_shardings=everywhere, out_shardings=everywhere
             )
             shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
-            mine.set_result(jitted.lower(spec, *structure.unflatten(shapes)).compile())
+            lowered = jitted.lower(spec, *structure.unflatten(shapes))
+            mine.set_result(lowered.compile(target.compiler_options))
         except BaseException as error:
             del _compiled[key]
             mine.set_exception(error)
+        _compiling.remove(mine)
     return program.result()
+
+
+def await_compilations() -> None:
+    """Waits for other threads' compilations, which would slow this one and count as its time."""
+    for program in _compiling.copy():
+        program.exception()
 
 
 class Launcher:
@@ -57,13 +85,13 @@ class Launcher:
 
     @contextlib.contextmanager
     def epochs(
-        self, function: Program, spec: Hashable, shared: Any, *own: Any
+        self, function: Program, spec: Hashable, target: Target, shared: Any, *own: Any
     ) -> Iterator[Program]:
         """Compiles `function(spec, shared, *own)`, and yields it as a function of `*own`."""
         if self.lanes == 1:
-            yield functools.partial(compile_once(function, spec, self.mesh, shared, *own), shared)
+            yield functools.partial(compile_once(function, spec, target, shared, *own), shared)
             return
-        program = compile_once(_in_lanes, (function, spec), self.mesh, shared, [own] * self.lanes)
+        program = compile_once(_in_lanes, (function, spec), target, shared, [own] * self.lanes)
         self._count_members(+1)
         try:
             yield functools.partial(self._call, program, shared)

@@ -1,12 +1,12 @@
 """Optimisers and learning rates. Their numbers are inputs, so a sweep compiles only once."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import optax
 from jax.typing import ArrayLike
 
-from fairjax.engine.options import Optimizer, Schedule
+from fairjax.engine.options import Optimizer
 
 
 class Hyperparameters(NamedTuple):
@@ -29,9 +29,9 @@ def make_optimizer(
     return optax.chain(optax.add_decayed_weights(numbers.weight_decay), descent)
 
 
-def schedule_factors(schedule: Schedule, epoch: int, epochs: int, steps: int) -> np.ndarray:
+def schedule_factors(
+    schedule: Literal["cosine", "linear"], epoch: int, epochs: int, steps: int
+) -> np.ndarray:
     """What the learning rate is multiplied by at each step of `epoch`, which counts from 1."""
-    if schedule == "constant":
-        return np.ones(steps)
     progress = (epoch - 1 + np.arange(steps) / steps) / epochs
     return 1 - progress if schedule == "linear" else (1 + np.cos(np.pi * progress)) / 2

@@ -10,7 +10,7 @@ from jax.sharding import Mesh
 
 from fairjax.data import Scaling
 from fairjax.engine import programs
-from fairjax.engine.launcher import compile_once
+from fairjax.engine.launcher import Target, compile_once
 from fairjax.engine.threshold import decide
 from fairjax.models import ModelOptions
 
@@ -28,9 +28,8 @@ class Predictor:
         """The logits of `rows` of `features`, by default of all."""
         rows = np.arange(len(features), dtype=np.int32) if rows is None else rows
         args = (features, self.params, self.buffers, rows)
-        return np.asarray(
-            compile_once(programs.score, self.network, self.network.mesh, *args)(*args)
-        )
+        score = compile_once(programs.score, self.network, Target(self.network.mesh), *args)
+        return np.asarray(score(*args))
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
         """The predicted class of each row."""

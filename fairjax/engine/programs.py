@@ -127,7 +127,7 @@ def train_epoch(
         )
         optimizer = make_optimizer(spec.optimizer, learning_rate, constants.hyperparameters)
         params, opt_state, _, logits = train_step(
-            apply, optimizer, *carry, batch, constants.normalize
+            apply, optimizer, *carry, batch, constants.normalize != 0
         )
         return (params, opt_state), logits
 

@@ -8,7 +8,7 @@ import numpy as np
 from fairjax import metrics
 from fairjax.data import Rows, SensitiveUse
 from fairjax.engine.options import Selection, Share, TrainOptions
-from fairjax.engine.threshold import decide, find_cut, has_rare_class, operating_point
+from fairjax.engine.threshold import cut_at_share, decide, has_rare_class, log_odds, operating_point
 from fairjax.errors import InputError
 
 _NEARLY_NONE = 0.1
@@ -66,6 +66,7 @@ class Judge:
         self.name: Selection = options.selection or "best_accuracy"
         self.rule = RULES[self.name]
         self.point = operating_point(options, class_shares)
+        self.fixed_cut = None if isinstance(self.point, Share) else log_odds(self.point)
         self.balances_classes = has_rare_class(class_shares)
         self._budget = options.accuracy_budget if self.rule.budgeted else np.inf
         self._labels, self._num_classes = validation.labels, len(class_shares)
@@ -75,7 +76,8 @@ class Judge:
 
     def score(self, epoch: int, logits: np.ndarray) -> Score:
         """Fixes the threshold on these validation logits, and measures the model there."""
-        cut = find_cut(self.point, logits)
+        point = self.point
+        cut = cut_at_share(point.share, logits) if isinstance(point, Share) else log_odds(point)
         predictions = decide(logits, cut)
         table = metrics.GroupTable.count(self._labels, predictions, self._num_classes)
         plain = int(table.correct.sum()) / len(predictions)

@@ -29,12 +29,15 @@ def operating_point(options: TrainOptions, class_shares: np.ndarray) -> float | 
     return 0.5 if isinstance(threshold, str) else threshold
 
 
-def find_cut(point: float | Share, logits: np.ndarray) -> float:
-    """The log-odds above which a row is predicted positive, as a number that float32 holds."""
-    if not isinstance(point, Share):
-        return float(np.float32(math.log(point / (1 - point))))
+def log_odds(probability: float) -> float:
+    """Rounded to float32, so that the host and the devices cut at the same place."""
+    return float(np.float32(math.log(probability / (1 - probability))))
+
+
+def cut_at_share(share: float, logits: np.ndarray) -> float:
+    """The log-odds that `share` of the rows exceed, as nearly as ties allow."""
     scores = logits[:, 0]
-    wanted = min(max(round(point.share * len(scores)), 1), len(scores) - 1)
+    wanted = min(max(round(share * len(scores)), 1), len(scores) - 1)
     last_in = np.partition(scores, -wanted)[-wanted]
     # Tied rows go the same way: whichever comes nearer the share, short of all or none.
     above, below = scores[scores > last_in], scores[scores < last_in]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from fairjax.data import draw_splits
 from fairjax.engine import Checkpoints, DivergedError, Launcher
+from fairjax.engine.mesh import on_cpu
 from fairjax.experiment import storage
 from fairjax.experiment.clock import SharedClock
 from fairjax.experiment.plan import Plan, Run, RunId
@@ -45,8 +46,7 @@ def run_experiment(
         checkpoint_seconds: The least time between two checkpoints of a run.
         on_progress: Called with each number of epochs that are newly done.
     """
-    on_cpu = plan.mesh.devices.flat[0].platform == "cpu"
-    vectorize = not on_cpu if vectorize is None else vectorize
+    vectorize = not on_cpu(plan.mesh) if vectorize is None else vectorize
     if plan.mesh.size > 1:
         workers = 1  # Collectives that two threads launch in different orders would deadlock.
     workers = min(workers or (_MOST_LANES if vectorize else _usable_cores()), len(plan.runs))

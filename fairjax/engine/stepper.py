@@ -1,0 +1,152 @@
+"""The device's side of one fit: its compiled programs, bound to its arrays."""
+
+import contextlib
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+
+from fairjax.data import Splits
+from fairjax.engine import programs
+from fairjax.engine.launcher import Launcher, Target, compile_once
+from fairjax.engine.mesh import replicate
+from fairjax.engine.optimizers import Hyperparameters, schedule_factors
+from fairjax.engine.options import TrainOptions
+from fairjax.engine.predictor import Predictor, prior_logits
+from fairjax.engine.reweighting import Reweighting
+from fairjax.models import ModelOptions
+
+_ORDER_STREAM = 2  # The data take the streams 0 and 1 of a seed.
+_SMALL_STEP = 1 << 23  # Parameters times rows in a batch.
+
+
+class FitState(NamedTuple):
+    """What one epoch hands to the next."""
+
+    params: Any
+    opt_state: Any
+    rule_state: Any  # Of the reweighting rule, if there is one.
+    recorded: programs.Recorded | None  # If that rule reads the training logits.
+
+
+class Epoch(NamedTuple):
+    """The outputs of an epoch, which the device may still be computing."""
+
+    state: FitState
+    validation_logits: jax.Array
+    summary: jax.Array  # The mean training loss, then the groups that the steps saw.
+    refresh_groups: jax.Array | None  # What the refresh before it found, if there was one.
+
+
+def row_order(seed: int, epoch: int, num_rows: int) -> np.ndarray:
+    """The order of the training rows, which depends on the seed and the epoch alone."""
+    # NumPy shuffles many times faster than `jax.random.permutation`, which sorts.
+    rng = np.random.default_rng([seed, _ORDER_STREAM, epoch])
+    return rng.permutation(num_rows).astype(np.int32)
+
+
+class Stepper:
+    """Starts a model, and launches its epochs without waiting for them."""
+
+    def __init__(
+        self,
+        data: Splits,
+        model: ModelOptions,
+        options: TrainOptions,
+        seed: int,
+        mesh: Mesh,
+        weights: np.ndarray,
+        rule: Reweighting | None,
+    ) -> None:
+        self._features, self._options, self._seed, self._rule = data.features, options, seed, rule
+        self._mesh, self._num_rows = mesh, len(data.train.labels)
+
+        prior = prior_logits(np.bincount(data.train.labels, weights, data.num_classes))
+        args = (np.uint32(seed), data.scaling, prior)
+        start = compile_once(programs.start, (model, options.optimizer), Target(mesh), *args)
+        graph, params, buffers, opt_state = start(*args)
+        self._network = programs.Network(graph, mesh)
+        size = sum(leaf.size for leaf in jax.tree.leaves(params))
+        self._target = Target(mesh, is_small=size * options.batch_size <= _SMALL_STEP)
+
+        rows = (data.train.index, data.train.labels, data.validation.index)
+        rows, self._starting_weights = replicate((rows, weights.astype(np.float32)), mesh)
+        self._constants = programs.Constants(
+            buffers,
+            *rows,
+            Hyperparameters(self._filled(options.weight_decay), self._filled(options.momentum)),
+            self._filled(bool(rule and rule.normalize_batches)),
+        )
+
+        self.initial = FitState(params, opt_state, None, None)
+        if rule:
+            recorded = programs.Recorded(rows[0], self._filled(0, self._num_rows, len(prior)))
+            self.initial = self.initial._replace(
+                rule_state=replicate(rule.state, mesh),
+                recorded=recorded if rule.refresh == "recorded" else None,
+            )
+            self._numbers = {key: self._filled(value) for key, value in rule.numbers.items()}
+            spec = programs.Refreshing(self._network, rule.update)
+            example = self._refresh_arguments(self.initial, 0)
+            self._refresh = compile_once(programs.refresh, spec, self._target, *example)
+
+    @contextlib.contextmanager
+    def epochs(self, launcher: Launcher) -> Iterator[Callable[[FitState, int, float], Epoch]]:
+        """Yields a function that launches an epoch, given the state and the cut after the last."""
+
+        def launch(state: FitState, epoch: int, cut: float) -> Epoch:
+            rule_state, groups = state.rule_state, None
+            if self._rule and epoch > max(self._rule.first_refresh, 1):
+                rule_state, groups = self._refresh(*self._refresh_arguments(state, cut))
+            state = state._replace(rule_state=rule_state)
+            params, opt_state, recorded, logits, summary = train(
+                *self._arguments(state, epoch, cut)
+            )
+            state = FitState(params, opt_state, rule_state, state.recorded and recorded)
+            return Epoch(state, logits, summary, groups)
+
+        spec = programs.Training(self._network, self._options.optimizer, self._options.batch_size)
+        example = (self._features, *self._arguments(self.initial, 1, 0))
+        with launcher.epochs(programs.train_epoch, spec, self._target, *example) as train:
+            yield launch
+
+    def predictor(self, params: Any, cut: float) -> Predictor:
+        return Predictor(self._network, params, self._constants.buffers, cut)
+
+    def _arguments(self, state: FitState, epoch: int, cut: float) -> tuple[Any, ...]:
+        reweighted = self._rule and epoch > self._rule.warmup
+        weights = state.rule_state.weights if reweighted else self._starting_weights
+        order = row_order(self._seed, epoch, self._num_rows)
+        this_epoch = (weights, order, self._learning_rates(epoch), self._filled(cut))
+        return self._constants, state.params, state.opt_state, *this_epoch
+
+    def _refresh_arguments(self, state: FitState, cut: float) -> tuple[Any, ...]:
+        changing = (state.recorded or state.params, state.rule_state)
+        return self._features, self._constants, *changing, self._numbers, self._filled(cut)
+
+    def _learning_rates(self, epoch: int) -> Any:
+        """One for each step of the epoch."""
+        options, rule = self._options, self._rule
+        rate, span = options.learning_rate, options.epochs
+        steps = math.ceil(self._num_rows / options.batch_size)
+        if rule and rule.pace is not None:
+            if epoch > rule.warmup:
+                return self._filled(rate * min(1, rule.pace / steps), steps)
+            # The schedule ends with the warm-up, or it would leave the weights no steps to act in.
+            span = min(rule.warmup, span)
+        if options.schedule == "constant":
+            return self._filled(rate, steps)
+        return (rate * schedule_factors(options.schedule, epoch, span, steps)).astype(np.float32)
+
+    def _filled(self, value: float, *shape: int) -> Any:
+        return _filled(float(value), shape, self._mesh)
+
+
+# Copying a number to the device takes as long as a training step on a small table.
+@functools.lru_cache(maxsize=64)
+def _filled(value: float, shape: tuple[int, ...], mesh: Mesh) -> Any:
+    return replicate(np.full(shape, value, np.float32), mesh)
