@@ -25,7 +25,7 @@ class DynamicOptions(Options):
     refresh: Literal["exact", "recorded"] = "exact"
     normalization: Literal["class", "dataset", "batch", "none"] = "class"
     per_class: bool = False
-    smoothing: float = Field(0.85, ge=0, le=1)
+    smoothing: float = Field(0.95, ge=0, le=1)
     warmup: PositiveInt | None = None  # None: all but five epochs, and at least half.
     history: PositiveInt = 1  # How many of the last warm-up epochs enter the running mean.
     pace: PositiveFloat | None = 4.0

@@ -38,7 +38,7 @@ def update(
     *,
     mask: jax.Array | None = None,
     cut: ArrayLike = 0.0,
-    smoothing: ArrayLike = 0.85,
+    smoothing: ArrayLike = 0.95,
     normalization: Normalization = "class",
     per_class: bool = False,
 ) -> tuple[State, Groups]:

@@ -1,0 +1,70 @@
+"""Compares settings of `dynamic` on validation rows. It reads no test row.
+
+    python -m benchmarks.dynamic_defaults
+
+Seeds start at 100, so that the splits differ from those of the reported results.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from fairjax import metrics
+from fairjax.data import draw_splits
+from fairjax.engine import Judge, Launcher, Trainer
+from fairjax.experiment import Config, make_plan
+from fairjax.methods import METHODS
+
+DATA = {
+    "COMPAS, race": ({"name": "compas"}, 40),
+    "the same, race an input": ({"name": "compas", "sensitive_as_input": True}, 40),
+    "Adult, sex": ({"name": "adult"}, 10),
+    "German, sex": ({"name": "german"}, 40),
+}
+LITERAL = {"warmup": 1, "smoothing": 0, "pace": None}
+SETTINGS = [
+    {},
+    {"normalization": "dataset"},
+    {"per_class": True},
+    {"smoothing": 0},
+    {"smoothing": 0.85},
+    {"history": 8},
+    {"refresh": "recorded"},
+    {"pace": 2},
+    {"pace": 3},
+    {"pace": 6},
+    {"pace": None},
+    {"warmup": 27},
+    {"warmup": 22},
+    {"train": {"accuracy_budget": 0.02}},
+    LITERAL | {"normalization": "batch"},
+]
+
+
+def validate(run, mesh):
+    """Accuracy and `eo_sum` of the selected model, by the first sensitive attribute."""
+    recipe = run.recipe
+    splits, _ = draw_splits(run.table, recipe.data, run.id.seed)
+    blind, rows = splits.visible_to("none"), splits.validation
+    judge = Judge(recipe.train, blind.class_shares, blind.validation)
+    trainer = Trainer(blind, recipe.model, recipe.train, judge, run.id.seed, Launcher(mesh))
+    predictor = METHODS[run.method].train(recipe.options, blind, trainer).predictor
+    predictions = predictor.decide(trainer.score(predictor, rows))
+    groups = next(iter(rows.sensitive.values()))
+    table = metrics.GroupTable.count(rows.labels, predictions, 2, groups.codes, len(groups.names))
+    return metrics.utility(table, 1)["accuracy"], metrics.gaps(table, 1)["eo_sum"]
+
+
+def cell(entry, data, seeds):
+    config = {"data": data, "methods": [entry], "seeds": list(range(100, 100 + seeds))}
+    plan = make_plan(Config.from_dict(config))
+    with ThreadPoolExecutor(2) as pool:
+        accuracy, gap = 100 * np.mean(list(pool.map(lambda r: validate(r, plan.mesh), plan.runs)), 0)
+    return f"{accuracy:.1f} / {gap:.1f}"
+
+
+if __name__ == "__main__":
+    print("| Method |", " | ".join(DATA), "|")
+    for entry in [{"name": "erm"}, *({"name": "dynamic"} | setting for setting in SETTINGS)]:
+        cells = (cell(entry, data, seeds) for data, seeds in DATA.values())
+        print(f"| {entry} |", " | ".join(cells), "|", flush=True)
