@@ -30,19 +30,19 @@ SETTINGS = [
     {"smoothing": 0.85},
     {"history": 8},
     {"refresh": "recorded"},
-    {"pace": 2},
+    {"train": {"threshold": 0.5}},
     {"pace": 3},
     {"pace": 6},
     {"pace": None},
     {"warmup": 27},
     {"warmup": 22},
-    {"train": {"accuracy_budget": 0.02}},
+    {"train": {"accuracy_budget": 0.03}},
     LITERAL | {"normalization": "batch"},
 ]
 
 
 def validate(run, mesh):
-    """Accuracy and `eo_sum` of the selected model, by the first sensitive attribute."""
+    """Accuracy, `eo_sum` and worst cell of the selected model, by the first sensitive attribute."""
     recipe = run.recipe
     splits, _ = draw_splits(run.table, recipe.data, run.id.seed)
     blind, rows = splits.visible_to("none"), splits.validation
@@ -51,16 +51,17 @@ def validate(run, mesh):
     predictor = METHODS[run.method].train(recipe.options, blind, trainer).predictor
     predictions = predictor.decide(trainer.score(predictor, rows))
     groups = next(iter(rows.sensitive.values()))
-    table = metrics.GroupTable.count(rows.labels, predictions, 2, groups.codes, len(groups.names))
-    return metrics.utility(table, 1)["accuracy"], metrics.gaps(table, 1)["eo_sum"]
+    table = metrics.GroupTable.of(rows.labels, predictions, 2, groups.codes, len(groups.names))
+    worst = metrics.cell_accuracies(table)["worst_group_accuracy"]
+    return metrics.utility(table, 1)["accuracy"], metrics.gaps(table, 1)["eo_sum"], worst
 
 
 def cell(entry, data, seeds):
     config = {"data": data, "methods": [entry], "seeds": list(range(100, 100 + seeds))}
     plan = make_plan(Config.from_dict(config))
     with ThreadPoolExecutor(2) as pool:
-        accuracy, gap = 100 * np.mean(list(pool.map(lambda r: validate(r, plan.mesh), plan.runs)), 0)
-    return f"{accuracy:.1f} / {gap:.1f}"
+        scores = list(pool.map(lambda run: validate(run, plan.mesh), plan.runs))
+    return " / ".join(f"{100 * mean:.1f}" for mean in np.mean(scores, axis=0))
 
 
 if __name__ == "__main__":

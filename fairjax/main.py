@@ -72,7 +72,7 @@ def _cache_compilations() -> None:
     import platformdirs
 
     cache = Path(os.environ.get("FAIRJAX_CACHE_DIR") or platformdirs.user_cache_dir("fairjax"))
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache.expanduser() / "compiled"))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 

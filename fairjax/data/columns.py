@@ -19,7 +19,8 @@ _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
 _WITHOUT_UNITS = str.maketrans("\N{MINUS SIGN}", "-", "$€£¥% '")
 _NUMBER = r"[-+]?(((\d+|\d{{1,3}}([{1}]\d{{3}})+)([{0}]\d*)?|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)"
 _DAY = re.compile(
-    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][a-z]{3,}[- ]\d+|[a-z]{3,} \d\d?, \d+)([ T]\d\d?:.*)?",
+    r"(\d{1,4}[-/.]\d\d?[-/.]\d{1,4}|\d\d?[- ][a-z]{3,}[- ]\d+|[a-z]{3,} \d\d?, \d+)"
+    r"([ T]\d\d?:.*)?",
     re.IGNORECASE,
 )
 _DAY_FORMATS = (
@@ -55,7 +56,7 @@ def parse_categories(name: str, column: pa.ChunkedArray) -> Categories:
         raise InputError(f"Column {name!r} holds {column.type} values. List it under data.drop.")
     encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
     spellings = [" ".join((text or "").split()) for text in encoded.dictionary.to_pylist()]
-    indices = np.from_dlpack(encoded.indices)
+    indices: np.ndarray = np.from_dlpack(encoded.indices)
     keys = [fold(spelling) for spelling in spellings]
     rarest_first = np.argsort(np.bincount(indices, minlength=len(keys)), kind="stable")
     names = {keys[i]: spellings[i] for i in rarest_first.tolist() if keys[i] not in MISSING}

@@ -51,7 +51,8 @@ def _check_classes(name: str, labels: Categories) -> None:
             f"{MAX_CLASSES:,}. Set data.label to a column of classes."
         )
     if len(scarce := np.flatnonzero(labels.counts() < 3)):
+        classes = listing(labels.names[code] for code in scarce)
         raise InputError(
-            f"The label {name!r} has fewer than 3 rows of {listing(labels.names[c] for c in scarce)}"
-            ", too few for training, validation and test. Correct or remove those rows."
+            f"The label {name!r} has fewer than 3 rows of {classes}, too few for training, "
+            "validation and test. Correct or remove those rows."
         )

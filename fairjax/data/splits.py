@@ -20,7 +20,7 @@ _BLOCK_VALUES = 1 << 17
 class Rows(NamedTuple):
     """One split."""
 
-    index: np.ndarray  # Into the table.
+    positions: np.ndarray  # In the table.
     labels: np.ndarray
     sensitive: Mapping[str, Categories]
 
@@ -80,7 +80,7 @@ def draw_splits(table: Table, options: DataOptions, seed: int) -> tuple[Splits, 
     train, validation, test = draw_rows(table, options.split, seed)
     num_classes = len(table.labels.names)
     train = train._replace(labels=_corrupt(train.labels, num_classes, options.label_noise, seed))
-    scaling = _fit_scaling(np.asarray(table.features), train.index, table.layout.is_number())
+    scaling = _fit_scaling(np.asarray(table.features), train.positions, table.layout.is_number())
     return Splits(table.features, scaling, num_classes, train, validation), test
 
 

@@ -84,6 +84,7 @@ def _restore(folder: Path, like: FitState) -> Progress | None:
             return None
         saved = manager.restore(epoch, args=items)
     scores = [Score(*values) for values in saved.history["scores"]]
-    state, params = jax.tree.structure((like, [like.params] * len(scores))).unflatten(saved.arrays)
+    structure = jax.tree.structure((like, [like.params] * len(scores)))
+    state, params = jax.tree.unflatten(structure, saved.arrays)
     candidates = list(zip(scores, params, strict=True))
     return Progress(epoch, state, candidates, saved.history["log"], saved.history["seconds"])

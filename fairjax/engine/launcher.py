@@ -54,7 +54,7 @@ def compile_once(function: Program, spec: Hashable, target: Target, *args: Any) 
                 function, static_argnums=0, in_shardings=everywhere, out_shardings=everywhere
             )
             shapes = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
-            lowered = jitted.lower(spec, *structure.unflatten(shapes))
+            lowered = jitted.lower(spec, *jax.tree.unflatten(structure, shapes))
             mine.set_result(lowered.compile(target.compiler_options))
         except BaseException as error:
             del _compiled[key]

@@ -1,7 +1,7 @@
 """The devices of a run. State is on all of them, and each takes a slice of every batch."""
 
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,8 +9,6 @@ import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 AXIS = "batch"
-
-_Tree = TypeVar("_Tree")
 
 
 def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
@@ -27,7 +25,7 @@ def replicated(mesh: Mesh) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec())
 
 
-def replicate(tree: _Tree, mesh: Mesh) -> _Tree:
+def replicate(tree: Any, mesh: Mesh) -> Any:
     """Puts a copy of every array on every device."""
     return jax.device_put(tree, replicated(mesh))
 

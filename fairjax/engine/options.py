@@ -35,7 +35,7 @@ class TrainOptions(Options):
     weight_decay: float = Field(0.0, ge=0)
     momentum: float = Field(0.9, ge=0, lt=1)  # Of SGD, and Adam's first moment.
     selection: Selection | None = None  # None leaves it to the method.
-    accuracy_budget: float = Field(0.03, ge=0, lt=1)
+    accuracy_budget: float = Field(0.04, ge=0, lt=1)
     threshold: Literal["auto", "base_rate"] | float | Share = "auto"
 
     @field_validator("threshold", mode="wrap")

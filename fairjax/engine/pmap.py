@@ -35,5 +35,4 @@ def shard_batch(inputs: ArrayLike, labels: ArrayLike, weights: ArrayLike) -> Bat
     if any(len(array) != rows for array in arrays):
         raise ValueError(f"Inputs, labels and weights have {[len(a) for a in arrays]} rows.")
     slots = np.arange(rows + -rows % devices).reshape(devices, -1)
-    sharded: list[Any] = [array[slots % rows] for array in arrays]
-    return Batch(*sharded, slots < rows)  # type: ignore[call-arg]
+    return Batch._make([*(array[slots % rows] for array in arrays), slots < rows])

@@ -22,7 +22,7 @@ from fairjax.models import ModelOptions
 
 _SCORING_BATCH = 1024  # Rows on each device: few enough for activations to stay in a CPU's cache.
 
-# `(state, logits, labels, cut=, **numbers) -> (state, groups)`, with new weights in `state.weights`.
+# `(state, logits, labels, cut=, **numbers) -> (state, groups)`. The weights are `state.weights`.
 Update = Callable[..., tuple[Any, reweighting.Groups]]
 
 
@@ -78,8 +78,9 @@ def start(
 
 def split_model(model: nnx.Module) -> tuple[nnx.GraphDef, Any, Any]:
     # Plain dictionaries cross into compiled code several times faster than `nnx.State` does.
-    graph, params, buffers = nnx.split(model, nnx.Param, ...)
-    return graph, nnx.to_pure_dict(params), nnx.to_pure_dict(buffers)
+    graph, *states = nnx.split(model, nnx.Param, ...)
+    params, buffers = map(nnx.to_pure_dict, states)
+    return graph, params, buffers
 
 
 def score(

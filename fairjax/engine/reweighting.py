@@ -21,6 +21,8 @@ class Reweighting:
         warmup: How many epochs train on the starting weights, before the rule's replace them.
         pace: After the warm-up, lower the learning rate so that an epoch moves as far as this
             many ordinary steps. None keeps the schedule.
+        hold_share: After the warm-up, move the default threshold so that as many validation rows
+            are predicted positive as at its end.
         normalize_batches: Divide the weights by their mean in each batch.
     """
 
@@ -31,4 +33,5 @@ class Reweighting:
     first_refresh: int = 1
     warmup: int = 1
     pace: float | None = None
+    hold_share: bool = False
     normalize_batches: bool = False

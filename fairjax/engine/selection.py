@@ -54,6 +54,7 @@ class Score(NamedTuple):
 
     epoch: int
     cut: float
+    positive_share: float  # Of the predictions; with more than two classes, that of class 1.
     accuracy: float
     merit: float
     collapsed: bool
@@ -68,18 +69,27 @@ class Judge:
         self.point = operating_point(options, class_shares)
         self.fixed_cut = None if isinstance(self.point, Share) else log_odds(self.point)
         self.balances_classes = has_rare_class(class_shares)
+        self._may_hold_share = options.threshold == "auto" and len(class_shares) == 2
         self._budget = options.accuracy_budget if self.rule.budgeted else np.inf
         self._labels, self._num_classes = validation.labels, len(class_shares)
         self._sensitive = {} if self.rule.sensitive_use == "none" else validation.sensitive
         if self.rule.sensitive_use != "none":
             self._check_cells()
 
-    def score(self, epoch: int, logits: np.ndarray) -> Score:
-        """Fixes the threshold on these validation logits, and measures the model there."""
-        point = self.point
-        cut = cut_at_share(point.share, logits) if isinstance(point, Share) else log_odds(point)
+    def score(self, epoch: int, logits: np.ndarray, held_share: float | None = None) -> Score:
+        """Fixes the threshold on these validation logits, and measures the model there.
+
+        `held_share` moves the default threshold of 0.5 to where that share of rows is positive.
+        It never overrides a threshold that the config gives.
+        """
+        if isinstance(self.point, Share):
+            cut = cut_at_share(self.point.share, logits)
+        elif held_share is not None and self._may_hold_share:
+            cut = cut_at_share(held_share, logits)
+        else:
+            cut = log_odds(self.point)
         predictions = decide(logits, cut)
-        table = metrics.GroupTable.count(self._labels, predictions, self._num_classes)
+        table = metrics.GroupTable.of(self._labels, predictions, self._num_classes)
         plain = int(table.correct.sum()) / len(predictions)
         balanced = float((table.correct / table.actual).sum()) / self._num_classes
         accuracy = balanced if self.balances_classes else plain
@@ -92,7 +102,8 @@ class Judge:
 
         evidence = Evidence(accuracy, balanced, self._tables(predictions))
         merit = epoch if self.rule.merit is None else self.rule.merit(evidence)
-        return Score(epoch, cut, accuracy, merit, collapsed)
+        positive_share = int(table.predicted[0, 1]) / len(predictions)
+        return Score(epoch, cut, positive_share, accuracy, merit, collapsed)
 
     def shortlist(self, scores: Sequence[Score]) -> list[Score]:
         """The winner, and after it those that a later, more accurate epoch could leave in front.
@@ -119,7 +130,7 @@ class Judge:
 
     def _tables(self, predictions: np.ndarray) -> list[metrics.GroupTable]:
         return [
-            metrics.GroupTable.count(
+            metrics.GroupTable.of(
                 self._labels, predictions, self._num_classes, groups.codes, len(groups.names)
             )
             for groups in self._sensitive.values()

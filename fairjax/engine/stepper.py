@@ -73,18 +73,20 @@ class Stepper:
         size = sum(leaf.size for leaf in jax.tree.leaves(params))
         self._target = Target(mesh, is_small=size * options.batch_size <= _SMALL_STEP)
 
-        rows = (data.train.index, data.train.labels, data.validation.index)
-        rows, self._starting_weights = replicate((rows, weights.astype(np.float32)), mesh)
+        self._starting_weights = replicate(weights.astype(np.float32), mesh)
         self._constants = programs.Constants(
             buffers,
-            *rows,
+            replicate(data.train.positions, mesh),
+            replicate(data.train.labels, mesh),
+            replicate(data.validation.positions, mesh),
             Hyperparameters(self._filled(options.weight_decay), self._filled(options.momentum)),
             self._filled(bool(rule and rule.normalize_batches)),
         )
 
         self.initial = FitState(params, opt_state, None, None)
         if rule:
-            recorded = programs.Recorded(rows[0], self._filled(0, self._num_rows, len(prior)))
+            no_logits = self._filled(0, self._num_rows, len(prior))
+            recorded = programs.Recorded(self._constants.train_rows, no_logits)
             self.initial = self.initial._replace(
                 rule_state=replicate(rule.state, mesh),
                 recorded=recorded if rule.refresh == "recorded" else None,

@@ -79,19 +79,20 @@ class Trainer:
             progress = saved._replace(state=replicate(saved.state, mesh))
 
         # The device runs ahead of validation, unless it needs the cut that validation finds.
-        fixed_cut = self.judge.fixed_cut
-        lead = 0 if fixed_cut is None else _EPOCHS_AHEAD
+        lead = 0 if self.judge.fixed_cut is None else _EPOCHS_AHEAD
+        cut = self.judge.fixed_cut or 0.0
         launched: deque[Epoch] = deque()
         with stepper.epochs(self.launcher) as launch:
             for epoch in range(progress.epoch + 1, epochs + 1):
                 await_compilations()
                 began = self.clock()
-                cut = progress.log[-1]["cut"] if progress.log else fixed_cut or 0.0
+                if self.judge.fixed_cut is None and progress.log:
+                    cut = progress.log[-1]["cut"]
                 for later in range(epoch + len(launched), min(epoch + lead, epochs) + 1):
                     launched.append(
                         launch((launched[-1] if launched else progress).state, later, cut)
                     )
-                progress = self._validate(progress, launched.popleft())
+                progress = self._validate(progress, launched.popleft(), reweighting)
                 progress = progress._replace(seconds=progress.seconds + self.clock() - began)
                 self.checkpoints.note(name, progress)
                 self.on_epoch()
@@ -101,15 +102,18 @@ class Trainer:
 
     def score(self, predictor: Predictor, rows: Rows) -> np.ndarray:
         """The logits of a whole split."""
-        return predictor.logits(self.data.features, rows.index)
+        return predictor.logits(self.data.features, rows.positions)
 
-    def _validate(self, before: Progress, done: Epoch) -> Progress:
+    def _validate(self, before: Progress, done: Epoch, rule: Reweighting | None) -> Progress:
         """Waits for an epoch, logs it, and keeps its parameters if they may yet be selected."""
         epoch, logits = before.epoch + 1, np.asarray(done.validation_logits)
         loss, *groups = np.asarray(done.summary).tolist()
         if not (math.isfinite(loss) and np.isfinite(logits).all()):
             raise DivergedError(f"the loss was not finite in epoch {epoch}")
-        score = self.judge.score(epoch, logits)
+        held_share = None
+        if rule and rule.hold_share and epoch > rule.warmup:
+            held_share = before.log[rule.warmup - 1]["positive_share"]
+        score = self.judge.score(epoch, logits, held_share)
         entry = {
             "epoch": epoch,
             "train_loss": loss,
@@ -117,6 +121,7 @@ class Trainer:
             "merit": score.merit,
             "collapsed": int(score.collapsed),
             "cut": score.cut,
+            "positive_share": score.positive_share,
             **dict(zip(_GROUPS, groups[1:], strict=True)),
         }
         if done.refresh_groups is not None:

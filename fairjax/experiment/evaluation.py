@@ -14,9 +14,9 @@ from fairjax.experiment.results import Measurement
 
 def evaluate(predictor: Predictor, table: Table, test: Rows) -> tuple[list[Measurement], list[str]]:
     """A measurement for each sensitive attribute, or one without any; and what is undefined."""
-    logits = predictor.logits(table.features, test.index)
+    logits = predictor.logits(table.features, test.positions)
     predictions, classes, positive = predictor.decide(logits), table.labels.names, table.positive
-    everyone = metrics.GroupTable.count(test.labels, predictions, len(classes))
+    everyone = metrics.GroupTable.of(test.labels, predictions, len(classes))
     overall = metrics.utility(everyone, positive)
     overall["auc"] = metrics.auc(test.labels, log_probabilities(logits), positive)
     if not test.sensitive:
@@ -24,7 +24,7 @@ def evaluate(predictor: Predictor, table: Table, test: Rows) -> tuple[list[Measu
 
     measurements, notices = [], []
     for attribute, groups in test.sensitive.items():
-        counts = metrics.GroupTable.count(
+        counts = metrics.GroupTable.of(
             test.labels, predictions, len(classes), groups.codes, len(groups.names)
         )
         present = counts.without_empty_groups()

@@ -83,7 +83,7 @@ def _override(values: dict[str, Any], dotted: str, value: Any) -> None:
     node[_place(node, key, dotted)] = value
 
 
-def _place(node: Any, key: str, dotted: str) -> str | int:
+def _place(node: Any, key: str, dotted: str) -> Any:
     if isinstance(node, dict):
         return key
     if isinstance(node, list) and key.isdecimal() and int(key) < len(node):

@@ -55,6 +55,9 @@ def dynamic(options: DynamicOptions, data: Splits, trainer: Trainer) -> Fit:
         first_refresh=warmup + 1 - options.history,
         warmup=warmup,
         pace=options.pace,
+        # Upweighted errors pull scores towards the base rate. At a fixed threshold the model would
+        # drift to the larger class, and close gaps by failing the smaller class in every group.
+        hold_share=options.normalization == "class",
         normalize_batches=by_batch,
     )
     fit = trainer.fit(reweighting=rule)

@@ -25,7 +25,7 @@ class GroupTable(NamedTuple):
     correct: np.ndarray  # Rows with both.
 
     @classmethod
-    def count(
+    def of(
         cls,
         labels: np.ndarray,
         predictions: np.ndarray,

@@ -34,7 +34,7 @@ class DenseNetwork(nnx.Module):
         # A linear model has no symmetry to break, and a short fit would not forget random weights.
         first.kernel[...] = _for_live_inputs(first.kernel[...], scaling) * bool(hidden)
         # Starting at the base rates saves the thousands of steps that a rare class needs for that.
-        self.layers[-1].bias[...] = prior_logits
+        self.layers[-1].bias = nnx.Param(prior_logits)
 
     def __call__(self, inputs: jax.Array) -> jax.Array:
         scaled = (inputs - self.shift[...][None, :]) * self.scale[...][None, :]
