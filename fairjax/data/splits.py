@@ -65,7 +65,7 @@ def draw_rows(table: Table, shares: tuple[float, ...], seed: int) -> list[Rows]:
     labels = table.labels.codes
     shuffled = np.random.default_rng([seed, _SPLIT_STREAM]).permutation(len(labels))
     by_class = shuffled[np.argsort(labels[shuffled].astype(np.int16), kind="stable")]
-    sizes = np.array([_split_sizes(count, shares) for count in table.labels.counts()])
+    sizes = _split_sizes(table.labels.counts(), shares)
     split = np.empty(len(labels), np.int8)
     split[by_class] = np.repeat(np.tile(np.arange(3), len(sizes)), sizes.ravel())
     indices = (np.flatnonzero(split == part).astype(np.int32) for part in range(3))
@@ -84,11 +84,16 @@ def draw_splits(table: Table, options: DataOptions, seed: int) -> tuple[Splits, 
     return Splits(table.features, scaling, num_classes, train, validation), test
 
 
-def _split_sizes(count: int, shares: tuple[float, ...]) -> tuple[int, int, int]:
-    """Sizes that give each split at least one of a class's `count` rows."""
-    test = min(max(round(count * shares[2]), 1), count - 2)
-    validation = min(max(round(count * shares[1]), 1), count - test - 1)
-    return count - validation - test, validation, test
+def _split_sizes(counts: np.ndarray, shares: tuple[float, ...]) -> np.ndarray:
+    """`[classes, 3]` sizes, which give each split at least one row of each class."""
+
+    def portion(share: float, most: np.ndarray) -> np.ndarray:
+        # Rounding the running total keeps the errors of many small classes from adding up.
+        return np.diff(np.round(share * counts.cumsum()), prepend=0).astype(int).clip(1, most)
+
+    test = portion(shares[2], counts - 2)
+    validation = portion(shares[1], counts - test - 1)
+    return np.stack([counts - validation - test, validation, test], axis=1)
 
 
 def _corrupt(labels: np.ndarray, num_classes: int, share: float, seed: int) -> np.ndarray:

@@ -22,7 +22,7 @@ class Reweighting:
         pace: After the warm-up, lower the learning rate so that an epoch moves as far as this
             many ordinary steps. None keeps the schedule.
         hold_share: After the warm-up, move the default threshold so that as many validation rows
-            are predicted positive as at its end.
+            are predicted positive as at its end, or at the base rate if that model collapsed.
         normalize_batches: Divide the weights by their mean in each batch.
     """
 

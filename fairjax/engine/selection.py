@@ -11,7 +11,7 @@ from fairjax.engine.options import Selection, Share, TrainOptions
 from fairjax.engine.threshold import cut_at_share, decide, has_rare_class, log_odds, operating_point
 from fairjax.errors import InputError
 
-_NEARLY_NONE = 0.1
+_NEARLY_NONE = 0.2  # Predictions outside the commonest class, for each row that is outside it.
 
 
 class Evidence(NamedTuple):

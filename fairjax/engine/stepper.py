@@ -71,7 +71,7 @@ class Stepper:
         graph, params, buffers, opt_state = start(*args)
         self._network = programs.Network(graph, mesh)
         size = sum(leaf.size for leaf in jax.tree.leaves(params))
-        self._target = Target(mesh, is_small=size * options.batch_size <= _SMALL_STEP)
+        self.target = Target(mesh, is_small=size * options.batch_size <= _SMALL_STEP)
 
         self._starting_weights = replicate(weights.astype(np.float32), mesh)
         self._constants = programs.Constants(
@@ -94,27 +94,31 @@ class Stepper:
             self._numbers = {key: self._filled(value) for key, value in rule.numbers.items()}
             spec = programs.Refreshing(self._network, rule.update)
             example = self._refresh_arguments(self.initial, 0)
-            self._refresh = compile_once(programs.refresh, spec, self._target, *example)
+            self._refresh = compile_once(programs.refresh, spec, self.target, *example)
 
     @contextlib.contextmanager
     def epochs(self, launcher: Launcher) -> Iterator[Callable[[FitState, int, float], Epoch]]:
         """Yields a function that launches an epoch, given the state and the cut after the last."""
 
         def launch(state: FitState, epoch: int, cut: float) -> Epoch:
-            rule_state, groups = state.rule_state, None
+            groups = None
             if self._rule and epoch > max(self._rule.first_refresh, 1):
-                rule_state, groups = self._refresh(*self._refresh_arguments(state, cut))
-            state = state._replace(rule_state=rule_state)
+                state, groups = self.refresh(state, cut)
             params, opt_state, recorded, logits, summary = train(
                 *self._arguments(state, epoch, cut)
             )
-            state = FitState(params, opt_state, rule_state, state.recorded and recorded)
+            state = FitState(params, opt_state, state.rule_state, state.recorded and recorded)
             return Epoch(state, logits, summary, groups)
 
         spec = programs.Training(self._network, self._options.optimizer, self._options.batch_size)
         example = (self._features, *self._arguments(self.initial, 1, 0))
-        with launcher.epochs(programs.train_epoch, spec, self._target, *example) as train:
+        with launcher.epochs(programs.train_epoch, spec, self.target, *example) as train:
             yield launch
+
+    def refresh(self, state: FitState, cut: float) -> tuple[FitState, jax.Array]:
+        """The state with its weights rebuilt, and the groups that they came from."""
+        rule_state, groups = self._refresh(*self._refresh_arguments(state, cut))
+        return state._replace(rule_state=rule_state), groups
 
     def predictor(self, params: Any, cut: float) -> Predictor:
         return Predictor(self._network, params, self._constants.buffers, cut)

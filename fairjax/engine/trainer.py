@@ -1,6 +1,7 @@
 """The loop over epochs, which is all that a method sees of the engine."""
 
 import dataclasses
+import functools
 import math
 import time
 from collections import deque
@@ -104,6 +105,10 @@ class Trainer:
         """The logits of a whole split."""
         return predictor.logits(self.data.features, rows.positions)
 
+    @functools.cached_property
+    def _base_rate(self) -> float:
+        return float(self.data.class_shares[1])
+
     def _validate(self, before: Progress, done: Epoch, rule: Reweighting | None) -> Progress:
         """Waits for an epoch, logs it, and keeps its parameters if they may yet be selected."""
         epoch, logits = before.epoch + 1, np.asarray(done.validation_logits)
@@ -112,7 +117,8 @@ class Trainer:
             raise DivergedError(f"the loss was not finite in epoch {epoch}")
         held_share = None
         if rule and rule.hold_share and epoch > rule.warmup:
-            held_share = before.log[rule.warmup - 1]["positive_share"]
+            warm = before.log[rule.warmup - 1]
+            held_share = self._base_rate if warm["collapsed"] else warm["positive_share"]
         score = self.judge.score(epoch, logits, held_share)
         entry = {
             "epoch": epoch,
