@@ -9,17 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from benchmarks.common import CORES, plan_of, prepare
 from fairjax import metrics
-from fairjax.data import draw_splits
-from fairjax.engine import Judge, Launcher, Trainer
-from fairjax.experiment import Config, make_plan
-from fairjax.methods import METHODS
 
 DATA = {
-    "COMPAS, race": ({"name": "compas"}, 40),
-    "the same, race an input": ({"name": "compas", "sensitive_as_input": True}, 40),
+    "COMPAS, race": ({"name": "compas"}, 100),
+    "the same, race an input": ({"name": "compas", "sensitive_as_input": True}, 100),
     "Adult, sex": ({"name": "adult"}, 10),
-    "German, sex": ({"name": "german"}, 40),
+    "German, sex": ({"name": "german"}, 100),
 }
 LITERAL = {"warmup": 1, "smoothing": 0, "pace": None}
 SETTINGS = [
@@ -32,24 +29,21 @@ SETTINGS = [
     {"refresh": "recorded"},
     {"train": {"threshold": 0.5}},
     {"pace": 3},
-    {"pace": 6},
+    {"pace": 5},
     {"pace": None},
     {"warmup": 27},
     {"warmup": 22},
     {"train": {"accuracy_budget": 0.03}},
+    {"train": {"accuracy_budget": 0.05}},
     LITERAL | {"normalization": "batch"},
 ]
 
 
-def validate(run, mesh):
+def validate(plan, run):
     """Accuracy, `eo_sum` and worst cell of the selected model, by the first sensitive attribute."""
-    recipe = run.recipe
-    splits, _ = draw_splits(run.table, recipe.data, run.id.seed)
-    blind, rows = splits.visible_to("none"), splits.validation
-    judge = Judge(recipe.train, blind.class_shares, blind.validation)
-    trainer = Trainer(blind, recipe.model, recipe.train, judge, run.id.seed, Launcher(mesh))
-    predictor = METHODS[run.method].train(recipe.options, blind, trainer).predictor
-    predictions = predictor.decide(trainer.score(predictor, rows))
+    fit, splits = prepare(plan, run)
+    predictor, rows = fit().predictor, splits.validation
+    predictions = predictor.decide(predictor.logits(splits.features, rows.positions))
     groups = next(iter(rows.sensitive.values()))
     table = metrics.GroupTable.of(rows.labels, predictions, 2, groups.codes, len(groups.names))
     worst = metrics.cell_accuracies(table)["worst_group_accuracy"]
@@ -57,10 +51,9 @@ def validate(run, mesh):
 
 
 def cell(entry, data, seeds):
-    config = {"data": data, "methods": [entry], "seeds": list(range(100, 100 + seeds))}
-    plan = make_plan(Config.from_dict(config))
-    with ThreadPoolExecutor(2) as pool:
-        scores = list(pool.map(lambda run: validate(run, plan.mesh), plan.runs))
+    plan = plan_of(data=data, methods=[entry], seeds=list(range(100, 100 + seeds)))
+    with ThreadPoolExecutor(CORES) as pool:
+        scores = list(pool.map(lambda run: validate(plan, run), plan.runs))
     return " / ".join(f"{100 * mean:.1f}" for mean in np.mean(scores, axis=0))
 
 

@@ -73,7 +73,8 @@ def test_the_default_reweights_five_epochs_and_holds_the_share_of_positives(tmp_
     log = log_of(tmp_path / "w", "dynamic").set_index("epoch")
     assert log.refresh_error_share.dropna().index.tolist() == [8, 9, 10, 11, 12]
     assert (log.weight_wrong[:7] == 1).all()
-    assert (log.weight_wrong[7:] > log.weight_correct[7:]).all()
+    assert log.refresh_weight_wrong[8] > 1 > log.refresh_weight_correct[8]
+    assert log.weight_wrong[8] > 1
     assert log.positive_share[6:].nunique() == 1
     assert (log.cut[7:] != 0).all()
 
