@@ -50,7 +50,7 @@ def test_the_other_python_examples(tmp_path, monkeypatch):
     for block in blocks("docs/api.md", "python")[1:]:
         exec(block, scope)
     assert scope["accuracy"] > 0.7
-    assert np.mean(scope["predictions"] == scope["plan"].tables[0].labels.codes) > 0.7
+    assert np.mean(scope["decisions"] == scope["plan"].tables[0].labels.codes) > 0.7
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/configuration.md"])
