@@ -1,4 +1,4 @@
-"""From a file to one table of numbers, and from a seed to its splits."""
+"""From files to one table of numbers or images, and from a seed to its splits."""
 
 from fairjax.data.adult import Adult
 from fairjax.data.bank import Bank
@@ -7,12 +7,22 @@ from fairjax.data.columns import Categories
 from fairjax.data.communities import Communities
 from fairjax.data.compas import Compas
 from fairjax.data.german import German
+from fairjax.data.images.catdog import CatDog
+from fairjax.data.images.celeba import CelebA
+from fairjax.data.images.colored_digits import ColoredDigits
+from fairjax.data.images.colored_mnist import ColoredMnist
+from fairjax.data.images.image_folder import ImageFolder
+from fairjax.data.images.options import ImageOptions
+from fairjax.data.images.prepared_tfds import PreparedTfds
+from fairjax.data.images.store import ImageStore
+from fairjax.data.images.utkface import UtkFace
 from fairjax.data.law_school import LawSchool
 from fairjax.data.layout import Layout
+from fairjax.data.loading import load_table
 from fairjax.data.meps import Meps
-from fairjax.data.sources import DataOptions, UserTable
+from fairjax.data.sources import DataOptions, TableOptions, UserTable
 from fairjax.data.splits import Rows, Scaling, SensitiveUse, Splits, draw_rows, draw_splits
-from fairjax.data.table import Table, load_table
+from fairjax.data.table import Table
 
 DATA_SETS: dict[str, type[DataOptions]] = {
     "table": UserTable,
@@ -23,18 +33,28 @@ DATA_SETS: dict[str, type[DataOptions]] = {
     "law_school": LawSchool,
     "communities": Communities,
     "meps": Meps,
+    "image_folder": ImageFolder,
+    "tfds": PreparedTfds,
+    "utkface": UtkFace,
+    "celeba": CelebA,
+    "catdog": CatDog,
+    "colored_mnist": ColoredMnist,
+    "colored_digits": ColoredDigits,
 }
 
 __all__ = [
     "DATA_SETS",
     "Categories",
     "DataOptions",
+    "ImageOptions",
+    "ImageStore",
     "Layout",
     "Rows",
     "Scaling",
     "SensitiveUse",
     "Splits",
     "Table",
+    "TableOptions",
     "cache_folder",
     "draw_rows",
     "draw_splits",

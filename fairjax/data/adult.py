@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from fairjax.data.sources import DataOptions
+from fairjax.data.sources import TableOptions
 from fairjax.options import OneOrMore
 
 
-class Adult(DataOptions):
+class Adult(TableOptions):
     """Whether each of 48,842 people earned over 50,000 dollars a year."""
 
     name: str = "adult"

@@ -1,10 +1,10 @@
 """ProPublica's COMPAS data (Angwin, Larson, Mattu and Kirchner, 2016)."""
 
-from fairjax.data.sources import DataOptions
+from fairjax.data.sources import TableOptions
 from fairjax.options import OneOrMore
 
 
-class Compas(DataOptions):
+class Compas(TableOptions):
     """Whether each of 6,150 defendants was charged again within two years."""
 
     name: str = "compas"

@@ -1,10 +1,10 @@
 """The Statlog German credit data (Hofmann, 1994; CC BY 4.0)."""
 
-from fairjax.data.sources import DataOptions
+from fairjax.data.sources import TableOptions
 from fairjax.options import OneOrMore
 
 
-class German(DataOptions):
+class German(TableOptions):
     """Whether each of 1,000 borrowers was a good credit risk."""
 
     name: str = "german"

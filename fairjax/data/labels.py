@@ -1,14 +1,27 @@
-"""Finds the classes of a label column, and the positive one among them."""
+"""Finds and checks the classes of a label column, and the groups of a sensitive one."""
+
+from collections.abc import Collection
 
 import numpy as np
 
-from fairjax.data.columns import Categories, fold
+from fairjax.data.columns import Categories, find_column, fold
+from fairjax.data.sources import DataOptions
 from fairjax.errors import InputError, listing, suggest
 
 MAX_CLASSES = 1000
+MAX_GROUPS = 100
 MIN_CLASS_ROWS = 3  # One for each split.
 _YES = ("1", "+1", "yes", "y", "true", "t")
 _NO = ("0", "-1", "no", "n", "false", "f")
+
+
+def find_label_and_sensitive(options: DataOptions, names: Collection[str]) -> tuple[str, list[str]]:
+    """The source's spelling of the label's name, and of the sensitive columns'."""
+    label = find_column(options.label, names, "data.label")
+    sensitive = [find_column(name, names, "data.sensitive") for name in options.sensitive]
+    if label in sensitive:
+        raise InputError(f"{label!r} is the label, so remove it from data.sensitive.")
+    return label, sensitive
 
 
 def order_classes(
@@ -38,6 +51,17 @@ def order_classes(
     if len(keys) == 2 and code == 0:
         return Categories(1 - labels.codes, labels.names[::-1]), 1
     return labels, code
+
+
+def check_groups(name: str, column: Categories) -> list[str]:
+    """Raises unless the groups can be compared, and returns any notices about them."""
+    if not 2 <= len(column.names) <= MAX_GROUPS:
+        raise InputError(
+            f"data.sensitive: comparing groups takes 2 to {MAX_GROUPS} of them, but {name!r} has "
+            f"{len(column.names):,} ({listing(column.names, 3)}). Name a column of groups."
+        )
+    missing = int(column.missing().sum())
+    return [f"{missing:,} rows have no {name!r}, and count in none of its gaps."] if missing else []
 
 
 def _check_classes(name: str, labels: Categories) -> None:

@@ -32,21 +32,27 @@ def sha256_of(path: Path) -> str:
 
 def fetch(raw: RawFile) -> Path:
     """The path of a checked copy of the file."""
-    folder = os.environ.get("FAIRJAX_DATA_DIR")
-    if folder and (local := Path(folder).expanduser() / raw.place).is_file():
+    if (local := find_local(raw.place)) and local.is_file():
         _check(local, raw)
         return local
     if raw.sha256 is None:
         raise InputError(
             f"fairjax does not download {raw.data_set!r}. Read the publisher's terms of use, then "
-            f"get {raw.url} and save it as {_advised_place(raw)}."
+            f"get {raw.url} and save it as {advised_place(raw.place)}."
         )
     return _download(raw)
 
 
-def _advised_place(raw: RawFile) -> str:
+def find_local(*places: Path) -> Path | None:
+    """The first of these files or folders that exists under `FAIRJAX_DATA_DIR`."""
+    folder = os.environ.get("FAIRJAX_DATA_DIR")
+    paths = [Path(folder).expanduser() / place for place in places] if folder else []
+    return next(filter(Path.exists, paths), None)
+
+
+def advised_place(place: Path | str) -> str:
     folder = os.environ.get("FAIRJAX_DATA_DIR") or "not set"
-    return f"{raw.place} in the folder that FAIRJAX_DATA_DIR names (now {folder})"
+    return f"{place} in the folder that FAIRJAX_DATA_DIR names (now {folder})"
 
 
 def _check(path: Path, raw: RawFile) -> None:
@@ -72,6 +78,6 @@ def _download(raw: RawFile) -> Path:
     except (OSError, ValueError) as error:  # The second is a wrong checksum.
         raise InputError(
             f"Cannot download {raw.url} into {path.parent}: {str(error).rstrip('.')}. Try again, "
-            f"or get that file yourself and save it as {_advised_place(raw)}."
+            f"or get that file yourself and save it as {advised_place(raw.place)}."
         ) from None
     return path

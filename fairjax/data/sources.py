@@ -14,36 +14,52 @@ from fairjax.options import OneOrMore, Options
 
 Split = tuple[float, ...] | Literal["official"]
 
+TRAIN, VALIDATION, TEST, NO_SPLIT = range(4)  # The values of a fixed split.
+
 
 class DataOptions(Options):
-    """What every table takes. A named data set is a subclass that fills in the defaults."""
+    """What every data set takes. A named data set is a subclass that fills in the defaults."""
 
     name: str
     label: str
     positive: StrictBool | str | None = None  # YAML reads a bare `yes` as a Boolean.
     sensitive: OneOrMore[str] = ()
     sensitive_as_input: bool = False
-    drop: OneOrMore[str] = ()
-    categorical: OneOrMore[str] = ()
-    decimal: Literal[".", ","] | None = None
-    incomplete: Literal["keep", "drop"] = "keep"
-    standardize: Literal["numbers", "all"] = "numbers"
     split: Split = (0.6, 0.2, 0.2)
     label_noise: float = Field(0.0, ge=0, lt=1)
-
-    first_test_row: ClassVar[int | None] = None  # Where the publisher's test file begins.
 
     @field_validator("split", mode="wrap")
     @classmethod
     def _check_split(cls, split: Any, validate: Callable[[Any], Any]) -> Split:
         if split == "official":
-            if cls.first_test_row is None:
-                raise ValueError("only 'adult' has an official split, so give three shares")
             return "official"
         shares = () if isinstance(split, str) else validate(split)
         if len(shares) != 3 or min(shares) <= 0 or not math.isclose(sum(shares), 1, abs_tol=0.011):
             raise ValueError("give three shares above 0 that add up to 1 (train, validation, test)")
         return shares
+
+    def before_splitting(self) -> Self:
+        """These options without those that act after loading: equal for equal tables."""
+        return self.model_copy(update={"split": (), "label_noise": 0.0})
+
+
+class TableOptions(DataOptions):
+    """What every set of columns takes."""
+
+    drop: OneOrMore[str] = ()
+    categorical: OneOrMore[str] = ()
+    decimal: Literal[".", ","] | None = None
+    incomplete: Literal["keep", "drop"] = "keep"
+    standardize: Literal["numbers", "all"] = "numbers"
+
+    first_test_row: ClassVar[int | None] = None  # Where the publisher's test file begins.
+
+    @field_validator("split")
+    @classmethod
+    def _check_official(cls, split: Split) -> Split:
+        if split == "official" and cls.first_test_row is None:
+            raise ValueError("of the tables only 'adult' has an official one, so give three shares")
+        return split
 
     @property
     def file(self) -> Path:
@@ -63,11 +79,10 @@ class DataOptions(Options):
         return np.repeat(np.arange(3, dtype=np.int8), sizes)
 
     def before_splitting(self) -> Self:
-        """These options without those that act after loading: equal for equal tables."""
-        return self.model_copy(update={"split": (), "standardize": "numbers", "label_noise": 0.0})
+        return super().before_splitting().model_copy(update={"standardize": "numbers"})
 
 
-class PublishedTable(DataOptions):
+class PublishedTable(TableOptions):
     """A named data set that is read from its publisher's file."""
 
     raw: ClassVar[RawFile]
@@ -78,7 +93,7 @@ class PublishedTable(DataOptions):
         return fetch(self.raw)
 
 
-class UserTable(DataOptions):
+class UserTable(TableOptions):
     """A user's CSV or Parquet file."""
 
     name: str = "table"

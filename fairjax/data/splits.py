@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from fairjax.data.columns import Categories
-from fairjax.data.sources import DataOptions, Split
+from fairjax.data.sources import DataOptions, Split, TableOptions
 from fairjax.data.table import Table
 from fairjax.errors import InputError
 
@@ -16,6 +16,9 @@ SensitiveUse = Literal["none", "validation", "train", "predict"]
 
 _SPLIT_STREAM, _NOISE_STREAM = 0, 1
 _BLOCK_VALUES = 1 << 17
+# By channel. Pretrained networks expect these, and they save a pass over the pixels.
+_IMAGENET_MEANS = 255 * np.array([0.485, 0.456, 0.406], np.float32)
+_IMAGENET_DEVIATIONS = 255 * np.array([0.229, 0.224, 0.225], np.float32)
 
 
 class Rows(NamedTuple):
@@ -85,12 +88,19 @@ def draw_splits(table: Table, options: DataOptions, seed: int) -> tuple[Splits, 
     train, validation, test = draw_rows(table, options.split, seed)
     num_classes = len(table.labels.names)
     train = train._replace(labels=_corrupt(train.labels, num_classes, options.label_noise, seed))
-    everything = options.standardize == "all"
+    scaling = _scaling(table, options, train.positions)
+    return Splits(table.features, scaling, num_classes, train, validation), test
+
+
+def _scaling(table: Table, options: DataOptions, train: np.ndarray) -> Scaling:
+    if table.layout.image_size is not None:
+        return Scaling(_IMAGENET_MEANS.copy(), 1 / _IMAGENET_DEVIATIONS)
+    everything = isinstance(options, TableOptions) and options.standardize == "all"
     standardized = table.layout.is_number() | everything
-    scaling = _fit_scaling(np.asarray(table.features), train.positions, standardized)
+    scaling = _fit_scaling(np.asarray(table.features), train, standardized)
     if everything:
         scaling.scale[table.layout.is_second_of_two()] = 0  # It says no more than the first.
-    return Splits(table.features, scaling, num_classes, train, validation), test
+    return scaling
 
 
 def _stratify(labels: Categories, shares: tuple[float, ...], seed: int) -> np.ndarray:

@@ -14,13 +14,17 @@ from fairjax.data.columns import (
     parse_categories,
     parse_feature,
 )
-from fairjax.data.labels import MIN_CLASS_ROWS, order_classes
+from fairjax.data.labels import (
+    MIN_CLASS_ROWS,
+    check_groups,
+    find_label_and_sensitive,
+    order_classes,
+)
 from fairjax.data.layout import Layout, Numbers
 from fairjax.data.raw import sha256_of
-from fairjax.data.sources import DataOptions
+from fairjax.data.sources import NO_SPLIT, TableOptions
 from fairjax.errors import InputError, listing
 
-MAX_GROUPS = 100
 MAX_CATEGORIES = 5000
 MAX_CELLS = 4_000_000_000  # 16 GB of float32.
 
@@ -31,15 +35,16 @@ _Column = TypeVar("_Column", bound=Numbers | Categories)
 class Table:
     """Rows as numbers. Nothing here is fitted to the rows: that is left to each seed's split."""
 
-    features: Any  # `[rows, layout.width]` float32, on the host or on the devices.
+    # `[rows, layout.width]` float32 or an `ImageStore`, until they are moved to the devices.
+    features: Any
     layout: Layout
     labels: Categories
     positive: int | None  # The code of the positive class.
     sensitive: dict[str, Categories]
-    sha256: str  # Of the file.
-    row_ids: np.ndarray  # Each row's position among the file's data rows, from 0.
+    sha256: str  # Of the source's content.
+    row_ids: np.ndarray  # Each row's position among the source's data rows or images, from 0.
     notices: tuple[str, ...] = ()
-    fixed_split: np.ndarray | None = None  # By row: 0 for training, 1 validation, 2 test.
+    fixed_split: np.ndarray | None = None  # By row: 0 for training, 1 validation, 2 test, 3 none.
 
     def describe(self) -> str:
         """What was understood, in a line."""
@@ -47,23 +52,28 @@ class Table:
         positive = (
             "" if self.positive is None else f", of which {classes[self.positive]!r} is positive"
         )
-        return (
-            f"{len(self.labels.codes):,} rows; {len(self.layout.features):,} input columns; "
-            f"classes {listing(classes)}{positive}."
-        )
+        return f"{self._describe_inputs()}; classes {listing(classes)}{positive}."
+
+    def _describe_inputs(self) -> str:
+        rows, size = len(self.labels.codes), self.layout.image_size
+        if size is None:
+            return f"{rows:,} rows; {len(self.layout.features):,} input columns"
+        images = f"{rows:,} images of {size} by {size} pixels"
+        if self.fixed_split is None:
+            return images
+        train, validation, test, _ = np.bincount(self.fixed_split, minlength=NO_SPLIT + 1)
+        return f"{images}: {train:,} for training, {validation:,} for validation, {test:,} for test"
 
 
-def load_table(options: DataOptions) -> Table:
-    """Reads and checks a data set."""
+def read_table(options: TableOptions) -> Table:
+    """Reads and checks a file of columns."""
     path = options.file
     columns, decimal = options.read(path)
-    label = find_column(options.label, columns, "data.label")
-    sensitive, drop, categorical = (
+    label, sensitive = find_label_and_sensitive(options, columns)
+    drop, categorical = (
         [find_column(name, columns, f"data.{role}") for name in getattr(options, role)]
-        for role in ("sensitive", "drop", "categorical")
+        for role in ("drop", "categorical")
     )
-    if label in sensitive:
-        raise InputError(f"{label!r} is the label, so remove it from data.sensitive.")
     if options.sensitive_as_input and (both := [name for name in sensitive if name in drop]):
         raise InputError(
             f"data.drop leaves out {listing(both)}, which data.sensitive_as_input makes an input. "
@@ -105,7 +115,7 @@ def load_table(options: DataOptions) -> Table:
         for name, parsed in inputs.items():
             inputs[name] = _take(parsed, complete)
     for name, column in groups.items():
-        notices += _check_groups(name, column)
+        notices += check_groups(name, column)
 
     layout = Layout.of(inputs)
     _check_size(layout, len(row_ids))
@@ -159,16 +169,6 @@ def _count_filled(columns: dict[str, pa.ChunkedArray], rows: np.ndarray) -> int:
     flat = {name: column.filter(rows) for name, column in columns.items() if is_flat(column)}
     filled = [parse_categories(name, column).codes >= 0 for name, column in flat.items()]
     return int(np.any(filled, axis=0).sum())
-
-
-def _check_groups(name: str, column: Categories) -> list[str]:
-    if not 2 <= len(column.names) <= MAX_GROUPS:
-        raise InputError(
-            f"data.sensitive: comparing groups takes 2 to {MAX_GROUPS} of them, but {name!r} has "
-            f"{len(column.names):,} ({listing(column.names, 3)}). Name a column of groups."
-        )
-    missing = int(column.missing().sum())
-    return [f"{missing:,} rows have no {name!r}, and count in none of its gaps."] if missing else []
 
 
 def _why_useless(name: str, column: Numbers | Categories) -> str | None:

@@ -1,0 +1,99 @@
+"""A user's image files, with a table of their names, labels and attributes."""
+
+from collections.abc import Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from pydantic import model_validator
+
+from fairjax.data.columns import find_column, fold, parse_categories
+from fairjax.data.files import read_columns
+from fairjax.data.images.options import Annotations, ImageOptions, Source
+from fairjax.data.images.originals import check_listed
+from fairjax.data.images.records import Example, write_records
+from fairjax.data.labels import find_label_and_sensitive
+from fairjax.data.sources import NO_SPLIT, TEST, TRAIN, VALIDATION, Split
+from fairjax.errors import InputError, listing
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(("0", "train", "training"), TRAIN),
+    **dict.fromkeys(("1", "val", "valid", "validation"), VALIDATION),
+    **dict.fromkeys(("2", "test"), TEST),
+}
+
+
+class ImageFolder(ImageOptions):
+    """The images that a CSV or Parquet file lists."""
+
+    name: str = "image_folder"
+    path: Path
+    file: str = "file"  # The column of paths, which start from `images`.
+    images: Path = Path()  # From the table's folder.
+    split_column: str | None = None
+    split: Split = (0.6, 0.2, 0.2)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_split(cls, values: Any) -> Any:
+        return {"split": "official"} | dict(values) if values.get("split_column") else values
+
+    @model_validator(mode="after")
+    def _check_official(self) -> Self:
+        if self.split == "official" and not self.split_column:
+            raise ValueError("an official split needs split_column. Name it, or give three shares")
+        return self
+
+    def source(self) -> Source:
+        as_text = (self.file, self.split_column or self.file, *self.sensitive)
+        columns = read_columns(self.path, self.label, as_text, None).values
+        listed = self._listed_files(columns)
+        folder = self.path.parent / self.images.expanduser()
+        # In order of name, so that sorting or relabelling the table leaves the cache valid.
+        files = {name: folder / name for name in sorted(set(listed) - {""})}
+        absent = [name for name, file in files.items() if not file.is_file()]
+        check_listed(absent, self.path, folder, "Check data.images, or remove those rows")
+
+        places = {name: place for place, name in enumerate(files)}
+        repeats = len(listed) - listed.count("") - len(files)
+        notice = f"{repeats:,} rows repeat another row's file, which may then be in two splits."
+        known = Annotations(
+            columns,
+            self._fixed_split(columns),
+            images=np.array([places.get(name, -1) for name in listed]),
+            notices=(notice,) if repeats else (),
+        )
+        build = partial(
+            write_records, lambda: (Example(n, file.read_bytes(), {}) for n, file in files.items())
+        )
+        return Source(folder, files, build, lambda _: known, label_file=self.path)
+
+    def _listed_files(self, columns: Mapping[str, pa.ChunkedArray]) -> list[str]:
+        label, _ = find_label_and_sensitive(self, columns)
+        file = find_column(self.file, columns, "data.file")
+        listed = ["" if name is None else str(name).strip() for name in columns[file].to_pylist()]
+        labelled = np.flatnonzero(~parse_categories(label, columns[label]).missing())
+        if not len(labelled):
+            raise InputError(f"{self.path} is empty: no row has a {label!r}. Check data.path.")
+        for row in labelled.tolist():
+            if not listed[row]:
+                raise InputError(
+                    f"Data row {row + 1:,} of {self.path} has no {file!r}. Fill it in or remove it."
+                )
+        return listed
+
+    def _fixed_split(self, columns: Mapping[str, pa.ChunkedArray]) -> np.ndarray | None:
+        if self.split != "official" or not self.split_column:
+            return None
+        name = find_column(self.split_column, columns, "data.split_column")
+        parts = parse_categories(name, columns[name])
+        if unknown := [part for part in parts.names if fold(part) not in _SPLIT_NAMES]:
+            raise InputError(
+                f"data.split_column: {name!r} has {listing(unknown, 3)}. Write train, validation "
+                "and test, or 0, 1 and 2."
+            )
+        return np.array([*(_SPLIT_NAMES[fold(part)] for part in parts.names), NO_SPLIT])[
+            parts.codes
+        ]

@@ -1,0 +1,76 @@
+"""The cache of a set: its records and index once, and its pixels once for each size."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import filelock
+import pyarrow as pa
+
+from fairjax.data.cache import cache_folder
+from fairjax.data.images.content import content_hash, digest
+from fairjax.data.images.options import Source
+from fairjax.data.images.records import NAME
+from fairjax.data.images.store import PIXELS, ImageStore
+from fairjax.errors import InputError
+
+_FORMAT = 1  # Raise it when the same files would give another index or other pixels.
+_INDEX = "index.arrow"
+
+
+class Prepared(NamedTuple):
+    folder: Path
+    index: pa.Table
+    sha256: str  # Of the source's files.
+
+
+def prepare_records(name: str, source: Source) -> Prepared:
+    root = cache_folder().absolute() / "images"
+    sha256 = content_hash(source.files, root / "hashes")
+    folder = root / f"{name}-{digest(_FORMAT, sha256, source.variant)[:24]}"
+
+    def fill(partial: Path) -> None:
+        index = source.build(partial)
+        with pa.ipc.new_file(str(partial / _INDEX), index.schema) as file:
+            file.write(index)
+        if content_hash(source.files, root / "hashes") != sha256:
+            raise InputError(f"{source.location} changed while it was being read. Try again.")
+
+    _make_once(folder / "records", fill)
+    with pa.ipc.open_file(pa.memory_map(str(folder / "records" / _INDEX))) as file:
+        return Prepared(folder, file.read_all(), sha256)
+
+
+def prepare_pixels(source: Source, prepared: Prepared, size: int) -> ImageStore:
+    def fill(partial: Path) -> None:
+        from fairjax.data.images.decode import write_pixels
+
+        images, names = source.read(prepared.folder / "records"), prepared.index[NAME].to_pylist()
+        write_pixels(images, names, source.location, size, partial / PIXELS)
+
+    folder = prepared.folder / f"{size}px"
+    _make_once(folder, fill)
+    return ImageStore.open(folder, len(prepared.index), size)
+
+
+def _make_once(folder: Path, fill: Callable[[Path], None]) -> None:
+    """Gives the folder its name only once it is complete, with one process filling it."""
+    if folder.exists():
+        return
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    partial = folder.with_suffix(".partial")
+    with filelock.FileLock(folder.with_suffix(".lock")):
+        if folder.exists():
+            return
+        shutil.rmtree(partial, ignore_errors=True)  # Left by a process that was killed.
+        partial.mkdir()
+        try:
+            fill(partial)
+            for path in filter(Path.is_file, partial.rglob("*")):
+                with path.open("r+b") as file:
+                    os.fsync(file)  # Or a power cut could keep the name and lose the content.
+            partial.rename(folder)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
