@@ -26,7 +26,9 @@ def write_records(examples: Callable[[], Iterable[Example]], folder: Path) -> pa
         for position, (name, image, attributes) in enumerate(examples()):
             for column, value in {NAME: name, **attributes}.items():
                 index[column].append(value)
-            yield position, {"name": name, "image": image}
+            record = {"name": name, "image": image}
+            yield position, record
+            record.clear()  # TFDS keeps every record that it has written, to count them at the end.
 
     EncodedImages(records, folder).prepare()
     return pa.table(index)
