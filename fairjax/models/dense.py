@@ -10,7 +10,8 @@ from flax import nnx
 from pydantic import Field, PositiveInt
 
 from fairjax.data import Scaling
-from fairjax.options import OneOrMore, Options
+from fairjax.models.options import ModelOptions
+from fairjax.options import OneOrMore
 
 
 class DenseNetwork(nnx.Module):
@@ -41,7 +42,7 @@ class DenseNetwork(nnx.Module):
     def head(self) -> nnx.Linear:
         return self.layers[-1]
 
-    def __call__(self, inputs: jax.Array) -> jax.Array:
+    def __call__(self, inputs: jax.Array, training_rows: jax.Array | None = None) -> jax.Array:
         return self.head(self.embed(inputs))
 
     def embed(self, inputs: jax.Array) -> jax.Array:
@@ -66,25 +67,6 @@ def _for_live_inputs(kernel: jax.Array, scaling: Scaling) -> jax.Array:
     live = jnp.asarray(scaling.scale) != 0
     rank = jnp.maximum(jnp.cumsum(live) - 1, 0)
     return jnp.where(live[:, None], kernel[rank], 0) * jnp.sqrt(3 / jnp.maximum(live.sum(), 1))
-
-
-class ModelOptions(Options):
-    """The `model` section of a config."""
-
-    name: str
-
-    is_all_head: ClassVar[bool] = False
-
-    def build(self, scaling: Scaling, prior_logits: jax.Array, rngs: nnx.Rngs) -> nnx.Module:
-        """A new network from a batch of inputs to logits, one for each of `prior_logits`.
-
-        It computes `head(embed(inputs))`, where `head` is an `nnx.Linear`.
-        """
-        raise NotImplementedError
-
-    def embedding_width(self, num_inputs: int) -> int:
-        """How many features the head reads."""
-        return num_inputs
 
 
 class Linear(ModelOptions):
