@@ -12,7 +12,7 @@ from fairjax.errors import InputError, suggest
 
 _OVERRIDE = "--config."
 _RESUME = "the same command resumes, without any --rerun"
-_FLAGS = ("--config", "--workdir", "--rerun", "--workers", "--checkpoint-seconds")
+_FLAGS = ("--config", "--workdir", "--rerun", "--workers", "--checkpoint-seconds", "--image-memory")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -46,6 +46,12 @@ def _parse_arguments(argv: Sequence[str] | None) -> tuple[argparse.Namespace, di
         metavar="S",
         help="time between a run's checkpoints (default: 10)",
     )
+    add(
+        "--image-memory",
+        type=float,
+        metavar="GB",
+        help="images to keep on each device; larger sets are streamed (default: by the hardware)",
+    )
     # Overrides are set aside first, or `--rerun` would take one that holds a space for a method.
     overrides, others = {}, []
     words = iter(sys.argv[1:] if argv is None else argv)
@@ -64,6 +70,8 @@ def _parse_arguments(argv: Sequence[str] | None) -> tuple[argparse.Namespace, di
         raise InputError(f"There is no option {flag}. {remedy}")
     if arguments.workers is not None and arguments.workers < 1:
         raise InputError("--workers must be at least 1.")
+    if not 0 <= (arguments.image_memory or 0) < float("inf"):
+        raise InputError("--image-memory must be a number of gigabytes, from 0.")
     return arguments, overrides
 
 
@@ -82,11 +90,15 @@ def _run(arguments: argparse.Namespace, overrides: dict[str, str]) -> int:
     from rich.progress import Progress
 
     from fairjax import experiment
+    from fairjax.engine import reuse_freed_memory
     from fairjax.experiment.results import result_rows
     from fairjax.reporting import terminal
 
     config = experiment.load_config(arguments.config, overrides)
-    plan = experiment.make_plan(config)
+    if config.reads_pixels():
+        reuse_freed_memory()
+    budget = None if arguments.image_memory is None else round(arguments.image_memory * 1e9)
+    plan = experiment.make_plan(config, image_bytes=budget)
     path = arguments.workdir or experiment.default_workdir(arguments.config, config)
     workdir = experiment.Workdir(path)
     workdir.open(plan, arguments.rerun)

@@ -12,7 +12,7 @@ from fairjax.data.images.celeba import CelebA
 from fairjax.data.images.colored_digits import ColoredDigits
 from fairjax.data.images.colored_mnist import ColoredMnist
 from fairjax.data.images.image_folder import ImageFolder
-from fairjax.data.images.options import ImageOptions
+from fairjax.data.images.options import Augmentation, ImageOptions
 from fairjax.data.images.prepared_tfds import PreparedTfds
 from fairjax.data.images.store import ImageStore
 from fairjax.data.images.utkface import UtkFace
@@ -21,7 +21,15 @@ from fairjax.data.layout import Layout
 from fairjax.data.loading import load_table
 from fairjax.data.meps import Meps
 from fairjax.data.sources import DataOptions, TableOptions, UserTable
-from fairjax.data.splits import Rows, Scaling, SensitiveUse, Splits, draw_rows, draw_splits
+from fairjax.data.splits import (
+    Rows,
+    Scaling,
+    SensitiveUse,
+    Splits,
+    draw_rows,
+    draw_splits,
+    pixel_scaling,
+)
 from fairjax.data.table import Table
 
 DATA_SETS: dict[str, type[DataOptions]] = {
@@ -44,6 +52,7 @@ DATA_SETS: dict[str, type[DataOptions]] = {
 
 __all__ = [
     "DATA_SETS",
+    "Augmentation",
     "Categories",
     "DataOptions",
     "ImageOptions",
@@ -59,4 +68,5 @@ __all__ = [
     "draw_rows",
     "draw_splits",
     "load_table",
+    "pixel_scaling",
 ]

@@ -57,7 +57,7 @@ class Layout(BaseModel):
     """The columns of the matrix. It is saved with a model, to encode new rows the same way."""
 
     features: tuple[Feature, ...]
-    image_size: int | None = None  # The side of square images, which have no columns.
+    image_size: int | None = None  # The side of images. Only frozen ones have features.
 
     @classmethod
     def of(cls, columns: Mapping[str, Numbers | Categories]) -> Self:

@@ -38,6 +38,11 @@ class DataOptions(Options):
             raise ValueError("give three shares above 0 that add up to 1 (train, validation, test)")
         return shares
 
+    @property
+    def gives_pixels(self) -> bool:
+        """Whether a model reads images, rather than columns."""
+        return False
+
     def before_splitting(self) -> Self:
         """These options without those that act after loading: equal for equal tables."""
         return self.model_copy(update={"split": (), "label_noise": 0.0})

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from fairjax.data.columns import Categories
+from fairjax.data.images.options import Augmentation, ImageOptions
 from fairjax.data.sources import DataOptions, Split, TableOptions
 from fairjax.data.table import Table
 from fairjax.errors import InputError
@@ -51,6 +52,7 @@ class Splits:
     num_classes: int
     train: Rows
     validation: Rows
+    augment: Augmentation = "none"  # Of training images.
 
     @property
     def class_shares(self) -> np.ndarray:
@@ -89,12 +91,17 @@ def draw_splits(table: Table, options: DataOptions, seed: int) -> tuple[Splits, 
     num_classes = len(table.labels.names)
     train = train._replace(labels=_corrupt(train.labels, num_classes, options.label_noise, seed))
     scaling = _scaling(table, options, train.positions)
-    return Splits(table.features, scaling, num_classes, train, validation), test
+    augment = options.augment if isinstance(options, ImageOptions) else "none"
+    return Splits(table.features, scaling, num_classes, train, validation, augment), test
+
+
+def pixel_scaling() -> Scaling:
+    return Scaling(_IMAGENET_MEANS.copy(), 1 / _IMAGENET_DEVIATIONS)
 
 
 def _scaling(table: Table, options: DataOptions, train: np.ndarray) -> Scaling:
-    if table.layout.image_size is not None:
-        return Scaling(_IMAGENET_MEANS.copy(), 1 / _IMAGENET_DEVIATIONS)
+    if options.gives_pixels:
+        return pixel_scaling()
     everything = isinstance(options, TableOptions) and options.standardize == "all"
     standardized = table.layout.is_number() | everything
     scaling = _fit_scaling(np.asarray(table.features), train, standardized)

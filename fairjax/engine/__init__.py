@@ -1,13 +1,15 @@
 """One training loop, whose step takes per-row weights as an input, and one scoring pass."""
 
+from fairjax.engine.allocator import reuse_freed_memory
 from fairjax.engine.checkpoints import Checkpoints
+from fairjax.engine.feed import device_budget
 from fairjax.engine.fit import Fit, Search
 from fairjax.engine.head import LANES, Head, HeadFit, Split
 from fairjax.engine.launcher import Launcher
 from fairjax.engine.mesh import make_mesh, replicate
 from fairjax.engine.options import TrainOptions
 from fairjax.engine.pmap import make_pmap_step, shard_batch
-from fairjax.engine.predictor import Predictor
+from fairjax.engine.predictor import Predictor, embed_images
 from fairjax.engine.reweighting import Reweighting
 from fairjax.engine.selection import RULES, Judge, Score
 from fairjax.engine.sharing import SharedFits
@@ -32,9 +34,12 @@ __all__ = [
     "Split",
     "TrainOptions",
     "Trainer",
+    "device_budget",
+    "embed_images",
     "make_mesh",
     "make_pmap_step",
     "replicate",
+    "reuse_freed_memory",
     "row_order",
     "shard_batch",
 ]

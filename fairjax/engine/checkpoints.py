@@ -1,5 +1,6 @@
 """Saves a run's fits by elapsed time, so that a kill costs seconds and a short run nothing."""
 
+import importlib
 import threading
 import time
 from pathlib import Path
@@ -13,12 +14,13 @@ from fairjax.engine.stepper import FitState
 
 # Orbax numbers its operations across the whole process, so threads take turns.
 _orbax_lock = threading.Lock()
+_QUICK_SAVE_SECONDS = 0.2  # Slower saves are made rarer in proportion.
 
 
 class Progress(NamedTuple):
-    """A fit between two epochs. Nothing else is needed to carry on exactly."""
+    """A fit between two epochs, or two steps. Nothing else is needed to carry on exactly."""
 
-    epoch: int
+    epoch: int  # The last that is finished.
     state: FitState
     candidates: list[tuple[Score, Any]]  # Parameters that may yet be selected, the leader first.
     log: list[dict[str, float]]
@@ -31,7 +33,7 @@ class Checkpoints:
     def __init__(self, folder: Path | None = None, every_seconds: float = 10.0) -> None:
         """Without a `folder`, nothing is saved."""
         self._folder, self._every_seconds = folder, every_seconds
-        self._saved_at = time.monotonic()
+        self._due = time.monotonic() + every_seconds
         self._unsaved: dict[str, Progress] = {}
 
     def note(self, name: str, progress: Progress) -> None:
@@ -39,12 +41,15 @@ class Checkpoints:
         if self._folder is None:
             return
         self._unsaved[name] = progress
-        if time.monotonic() - self._saved_at >= self._every_seconds:
+        if time.monotonic() >= self._due:
+            importlib.import_module("orbax.checkpoint")  # Which is no part of a save's time.
+            began = time.monotonic()
             self._folder.mkdir(0o700, parents=True, exist_ok=True)  # They hold each row's weight.
             while self._unsaved:
                 unsaved_name, unsaved = self._unsaved.popitem()
                 _save(self._folder / unsaved_name, unsaved)
-            self._saved_at = time.monotonic()
+            slowness = max((time.monotonic() - began) / _QUICK_SAVE_SECONDS, 1)
+            self._due = time.monotonic() + self._every_seconds * slowness
 
     def restore(self, name: str, like: FitState) -> Progress | None:
         """The latest complete checkpoint of a fit, with its arrays on the host."""
@@ -65,7 +70,7 @@ def _manager(folder: Path) -> Any:
 def _save(folder: Path, progress: Progress) -> None:
     import orbax.checkpoint as ocp
 
-    scores, params = zip(*progress.candidates, strict=True)
+    scores, params = ([candidate[part] for candidate in progress.candidates] for part in (0, 1))
     # As host arrays they carry no sharding, and so open on any number of devices.
     arrays = [np.asarray(leaf) for leaf in jax.tree.leaves((progress.state, params))]
     history = {"scores": scores, "log": progress.log, "seconds": progress.seconds}
@@ -73,7 +78,7 @@ def _save(folder: Path, progress: Progress) -> None:
         arrays=ocp.args.PyTreeSave(arrays), history=ocp.args.JsonSave(history)
     )
     with _orbax_lock, _manager(folder) as manager:
-        manager.save(progress.epoch, args=items)
+        manager.save((manager.latest_step() or 0) + 1, args=items)
 
 
 def _restore(folder: Path, like: FitState) -> Progress | None:
@@ -81,11 +86,12 @@ def _restore(folder: Path, like: FitState) -> Progress | None:
 
     items = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(), history=ocp.args.JsonRestore())
     with _orbax_lock, _manager(folder) as manager:
-        if (epoch := manager.latest_step()) is None:
+        if (latest := manager.latest_step()) is None:
             return None
-        saved = manager.restore(epoch, args=items)
+        saved = manager.restore(latest, args=items)
     scores = [Score(*values) for values in saved.history["scores"]]
     structure = jax.tree.structure((like, [like.params] * len(scores)))
     state, params = jax.tree.unflatten(structure, saved.arrays)
     candidates = list(zip(scores, params, strict=True))
-    return Progress(epoch, state, candidates, saved.history["log"], saved.history["seconds"])
+    log = saved.history["log"]
+    return Progress(len(log), state, candidates, log, saved.history["seconds"])

@@ -12,6 +12,7 @@ from flax import nnx
 from fairjax import influence
 from fairjax.data import Splits
 from fairjax.engine import newton, programs
+from fairjax.engine.feed import holds_images
 from fairjax.engine.fit import Fit
 from fairjax.engine.launcher import Program, Target, await_compilations, compile_once
 from fairjax.engine.mesh import replicate, take_rows
@@ -67,20 +68,14 @@ class Head:
     ) -> None:
         self._network, self._judge, self._clock, self._weights = network, judge, clock, weights
         self._began, self._mesh = clock(), network.predictor.network.mesh
-        predictor, intercept = network.predictor, np.float32(options.head_intercept)
+        intercept = np.float32(options.head_intercept)
         head = self._model().head
         start = np.vstack([head.kernel[...], intercept * np.asarray(head.bias[...])]).T
         width = max(start.shape[1], data.features.shape[1])
         self._rows: dict[str, _Rows] = {}
         for split, rows in (("train", data.train), ("validation", data.validation)):
             batching = influence.Batching.of(len(rows.labels), width, self._mesh)
-            inputs = self._run(
-                _embed,
-                predictor.network,
-                *(data.features, predictor.params, predictor.buffers, intercept),
-                batching.deal(rows.positions),
-                outputs=batching.sharding,
-            )
+            inputs = self._embed(data.features, rows.positions, batching, intercept)
             self._rows[split] = _Rows(batching, inputs, batching.deal(rows.labels))
 
         train = self._rows["train"]
@@ -138,6 +133,17 @@ class Head:
         seconds = self._network.seconds + self._clock() - self._began
         return self._network._replace(predictor=predictor, score=head.score, seconds=seconds)
 
+    def _embed(
+        self, features: Any, rows: np.ndarray, batching: influence.Batching, intercept: np.float32
+    ) -> jax.Array:
+        """What the head reads of each row, followed by the intercept."""
+        model = self._network.predictor
+        if holds_images(features):
+            inputs = model.over_images(programs.Network.embed, features, rows)
+            return batching.deal(np.pad(inputs, ((0, 0), (0, 1)), constant_values=intercept))
+        arrays = (features, model.params, model.buffers, intercept, batching.deal(rows))
+        return self._run(_embed, model.network, *arrays, outputs=batching.sharding)
+
     def _model(self) -> Any:
         predictor: Predictor = self._network.predictor
         return nnx.merge(predictor.network.graph, predictor.params, predictor.buffers)
@@ -165,7 +171,7 @@ def _embed(
     batches: jax.Array,
 ) -> jax.Array:
     def embed(rows: jax.Array) -> jax.Array:
-        inputs = nnx.merge(network.graph, params, buffers).embed(take_rows(features, rows))
+        inputs = network.embed(params, buffers, take_rows(features, rows))
         return jnp.pad(inputs, ((0, 0), (0, 1)), constant_values=intercept)
 
     return jax.lax.map(embed, batches)

@@ -25,24 +25,34 @@ def replicated(mesh: Mesh) -> NamedSharding:
     return NamedSharding(mesh, PartitionSpec())
 
 
+def by_row(mesh: Mesh) -> NamedSharding:
+    return NamedSharding(mesh, PartitionSpec(AXIS))
+
+
 def replicate(tree: Any, mesh: Mesh) -> Any:
     """Puts a copy of every array on every device."""
     return jax.device_put(tree, replicated(mesh))
 
 
-def deal_batches(rows: jax.Array, batch_size: int, mesh: Mesh) -> jax.Array:
-    """Cuts row numbers into batches, `[batches, slots]`, with the slots spread over the devices.
+def cut_batches(rows: Any, batch_size: int, mesh: Mesh) -> Any:
+    """Cuts row numbers into batches, `[batches, slots]`, with as many slots for each device.
 
     Spare slots hold -1. Which rows share a batch does not depend on the number of devices.
     """
+    pad = np.pad if isinstance(rows, np.ndarray) else jnp.pad
     size = min(batch_size, len(rows))
-    batches = jnp.pad(rows, (0, -len(rows) % size), constant_values=-1).reshape(-1, size)
-    batches = jnp.pad(batches, ((0, 0), (0, -size % mesh.size)), constant_values=-1)
+    batches = pad(rows, (0, -len(rows) % size), constant_values=-1).reshape(-1, size)
+    return pad(batches, ((0, 0), (0, -size % mesh.size)), constant_values=-1)
+
+
+def deal_batches(rows: jax.Array, batch_size: int, mesh: Mesh) -> jax.Array:
+    """`cut_batches` in a compiled program, with the slots spread over the devices."""
+    batches = cut_batches(rows, batch_size, mesh)
     return jax.lax.with_sharding_constraint(batches, NamedSharding(mesh, PartitionSpec(None, AXIS)))
 
 
-def collect_batches(values: jax.Array, num_rows: int, batch_size: int) -> jax.Array:
-    """The inverse of `deal_batches`: one value for each row, without the spare slots."""
+def collect_batches(values: Any, num_rows: int, batch_size: int) -> Any:
+    """The inverse of `cut_batches`: one value for each row, without the spare slots."""
     size = min(batch_size, num_rows)
     return values[:, :size].reshape(-1, *values.shape[2:])[:num_rows]
 

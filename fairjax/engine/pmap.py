@@ -9,11 +9,13 @@ import optax
 from jax.typing import ArrayLike
 
 from fairjax.engine.mesh import AXIS
-from fairjax.engine.step import Apply, Batch, train_step
+from fairjax.engine.step import Batch, train_step
 
 
 def make_pmap_step(
-    apply: Apply, optimizer: optax.GradientTransformation, normalize: bool = False
+    apply: Callable[[Any, jax.Array], jax.Array],
+    optimizer: optax.GradientTransformation,
+    normalize: bool = False,
 ) -> Callable[[Any, Any, Batch], tuple[Any, Any, jax.Array]]:
     """Builds `step(params, opt_state, batch) -> (params, opt_state, loss)`.
 
@@ -22,8 +24,11 @@ def make_pmap_step(
     cross-entropy over the whole batch; `normalize` first divides the weights by their mean.
     """
 
+    def forward(params: Any, inputs: jax.Array) -> tuple[jax.Array, None]:
+        return apply(params, inputs), None
+
     def step(params: Any, opt_state: Any, batch: Batch) -> tuple[Any, Any, jax.Array]:
-        return train_step(apply, optimizer, params, opt_state, batch, normalize, AXIS)[:3]
+        return train_step(forward, optimizer, params, opt_state, batch, normalize, AXIS)[:3]
 
     return jax.pmap(step, AXIS, in_axes=(None, None, 0), out_axes=None)
 

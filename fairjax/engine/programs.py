@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from flax import nnx
+from flax import nnx, traverse_util
 from jax.sharding import Mesh
 
 from fairjax import weights as reweighting
@@ -34,6 +34,17 @@ class Network(NamedTuple):
 
     def apply(self, params: Any, buffers: Any, inputs: jax.Array) -> jax.Array:
         return nnx.merge(self.graph, params, buffers)(inputs)
+
+    def embed(self, params: Any, buffers: Any, inputs: jax.Array) -> jax.Array:
+        """The features that the head reads."""
+        return nnx.merge(self.graph, params, buffers).embed(inputs)
+
+    def train(
+        self, params: Any, buffers: Any, inputs: jax.Array, mask: jax.Array
+    ) -> tuple[jax.Array, Any]:
+        """The logits of a training step, and the running batch statistics after it."""
+        model = nnx.merge(self.graph, params, buffers)
+        return model(inputs, mask), nnx.to_pure_dict(nnx.state(model, nnx.BatchStat))
 
 
 class Training(NamedTuple):
@@ -66,7 +77,10 @@ class Recorded(NamedTuple):
 
 
 def start(
-    spec: tuple[ModelOptions, Optimizer], seed: jax.Array, scaling: Scaling, prior: jax.Array
+    spec: tuple[ModelOptions, Optimizer],
+    seed: jax.Array,
+    scaling: Scaling,
+    prior: jax.Array,
 ) -> tuple[nnx.GraphDef, Any, Any, Any]:
     """A new model's graph, parameters and buffers, and the optimiser's state."""
     model, optimizer = spec
@@ -77,10 +91,17 @@ def start(
 
 
 def split_model(model: nnx.Module) -> tuple[nnx.GraphDef, Any, Any]:
+    """The graph, the parameters with any batch statistics, and what training never changes."""
+    graph, *states = nnx.split(model, (nnx.Param, nnx.BatchStat), ...)
     # Plain dictionaries cross into compiled code several times faster than `nnx.State` does.
-    graph, *states = nnx.split(model, nnx.Param, ...)
     params, buffers = map(nnx.to_pure_dict, states)
     return graph, params, buffers
+
+
+def overlay(params: Any, part: Any) -> Any:
+    """`params`, with the arrays of a nested dictionary that has some of its keys."""
+    flat = traverse_util.flatten_dict(params) | traverse_util.flatten_dict(part)
+    return traverse_util.unflatten_dict(flat)
 
 
 def score(
@@ -97,6 +118,42 @@ def score(
     return collect_batches(logits, len(rows), size)
 
 
+def step(
+    spec: Training,
+    constants: Constants,
+    weights: jax.Array,
+    params: Any,
+    opt_state: Any,
+    inputs: jax.Array,
+    slots: jax.Array,
+    learning_rate: jax.Array,
+) -> tuple[Any, Any, jax.Array]:
+    """Trains on the `inputs` of the training rows in `slots`. Also returns their logits."""
+    labels = take_rows(constants.train_labels, slots)
+    batch = Batch(inputs, labels, take_rows(weights, slots), slots >= 0)
+
+    def forward(params: Any, inputs: jax.Array) -> tuple[jax.Array, Any]:
+        return spec.network.train(params, constants.buffers, inputs, batch.mask)
+
+    optimizer = make_optimizer(spec.optimizer, learning_rate, constants.hyperparameters)
+    params, opt_state, _, (logits, statistics) = train_step(
+        forward, optimizer, params, opt_state, batch, constants.normalize != 0
+    )
+    return overlay(params, statistics), opt_state, logits
+
+
+def summarize(
+    _: None, constants: Constants, weights: jax.Array, recorded: Recorded, cut: jax.Array
+) -> jax.Array:
+    """An epoch's mean training loss, followed by the groups that its steps saw."""
+    order, logits = recorded
+    labels = take_rows(constants.train_labels, order)
+    losses = reweighting.cross_entropy(logits, labels)
+    wrong = reweighting.misclassified(logits, labels, cut)
+    groups = reweighting.group_rows(wrong, losses, take_rows(weights, order), order >= 0)
+    return jnp.concatenate([losses.mean(keepdims=True), *groups])
+
+
 def train_epoch(
     spec: Training,
     features: jax.Array,
@@ -110,46 +167,34 @@ def train_epoch(
 ) -> tuple[Any, Any, Recorded, jax.Array, jax.Array]:
     """Visits each training row once, in `order`, and then scores the validation rows.
 
-    Returns the parameters, the optimiser's state, the training logits, the validation logits,
-    and the mean training loss followed by the groups that the steps saw.
+    Returns the parameters, the optimiser's state, the training logits, the validation logits
+    and the summary.
     """
-    network, buffers = spec.network, constants.buffers
 
-    def apply(params: Any, inputs: jax.Array) -> jax.Array:
-        return network.apply(params, buffers, inputs)
-
-    def step(carry: tuple[Any, Any], this: tuple[jax.Array, jax.Array]) -> tuple[Any, jax.Array]:
+    def next_step(carry: tuple[Any, Any], this: tuple[jax.Array, jax.Array]) -> tuple[Any, Any]:
         slots, learning_rate = this
-        batch = Batch(
-            take_rows(features, take_rows(constants.train_rows, slots)),
-            take_rows(constants.train_labels, slots),
-            take_rows(weights, slots),
-            slots >= 0,
-        )
-        optimizer = make_optimizer(spec.optimizer, learning_rate, constants.hyperparameters)
-        params, opt_state, _, logits = train_step(
-            apply, optimizer, *carry, batch, constants.normalize != 0
-        )
-        return (params, opt_state), logits
+        inputs = take_rows(features, take_rows(constants.train_rows, slots))
+        *state, logits = step(spec, constants, weights, *carry, inputs, slots, learning_rate)
+        return tuple(state), logits
 
-    batches = deal_batches(order, spec.batch_size, network.mesh)
-    (params, opt_state), logits = jax.lax.scan(step, (params, opt_state), (batches, learning_rates))
-
-    logits = collect_batches(logits, len(order), spec.batch_size)
-    labels = take_rows(constants.train_labels, order)
-    losses = reweighting.cross_entropy(logits, labels)
-    wrong = reweighting.misclassified(logits, labels, cut)
-    groups = reweighting.group_rows(wrong, losses, take_rows(weights, order), order >= 0)
-    summary = jnp.concatenate([losses.mean(keepdims=True), *groups])
-    validation_logits = score(network, features, params, buffers, constants.validation_rows)
-    return params, opt_state, Recorded(order, logits), validation_logits, summary
+    steps = (deal_batches(order, spec.batch_size, spec.network.mesh), learning_rates)
+    (params, opt_state), logits = jax.lax.scan(next_step, (params, opt_state), steps)
+    recorded = Recorded(order, collect_batches(logits, len(order), spec.batch_size))
+    validation = score(spec.network, features, params, constants.buffers, constants.validation_rows)
+    return (
+        params,
+        opt_state,
+        recorded,
+        validation,
+        summarize(None, constants, weights, recorded, cut),
+    )
 
 
 def refresh(
     spec: Refreshing,
     features: jax.Array,
-    constants: Constants,
     source: Any,
+    constants: Constants,
     state: Any,
     numbers: dict[str, jax.Array],
     cut: jax.Array,

@@ -10,7 +10,8 @@ import optax
 
 from fairjax.weights import cross_entropy
 
-Apply = Callable[[Any, jax.Array], jax.Array]  # From parameters and inputs to logits.
+# From parameters and inputs to logits, and whatever else the pass observed.
+Forward = Callable[[Any, jax.Array], tuple[jax.Array, Any]]
 
 
 class Batch(NamedTuple):
@@ -25,25 +26,25 @@ class Batch(NamedTuple):
 
 
 def weighted_loss(
-    params: Any, apply: Apply, batch: Batch, mass: jax.Array
-) -> tuple[jax.Array, jax.Array]:
-    """The batch's weighted cross-entropy divided by `mass`, and its logits."""
+    params: Any, forward: Forward, batch: Batch, mass: jax.Array
+) -> tuple[jax.Array, tuple[jax.Array, Any]]:
+    """The batch's weighted cross-entropy divided by `mass`, and the outputs of `forward`."""
     chex.assert_equal_shape([batch.labels, batch.weights, batch.mask])
-    logits = apply(params, batch.inputs)
+    logits, observed = forward(params, batch.inputs)
     shares = jnp.where(batch.mask, batch.weights, 0) / jnp.where(mass > 0, mass, 1)
-    return jnp.sum(shares * cross_entropy(logits, batch.labels)), logits
+    return jnp.sum(shares * cross_entropy(logits, batch.labels)), (logits, observed)
 
 
 def train_step(
-    apply: Apply,
+    forward: Forward,
     optimizer: optax.GradientTransformation,
     params: Any,
     opt_state: Any,
     batch: Batch,
     normalize: jax.Array | bool = False,
     axis_name: str | None = None,
-) -> tuple[Any, Any, jax.Array, jax.Array]:
-    """Returns the new parameters and optimiser state, the loss, and the logits before the step.
+) -> tuple[Any, Any, jax.Array, tuple[jax.Array, Any]]:
+    """Returns the new parameters and optimiser state, the loss, and the outputs of `forward`.
 
     With `normalize`, weights are first divided by their mean in the batch. Under `jit` the batch
     is the global one. Under `pmap` it is one device's slice, and `axis_name` joins the slices.
@@ -54,8 +55,8 @@ def train_step(
 
     # Dividing by the global mass and then summing stays right when slices differ in their padding.
     mass = over_devices(batch.mass(normalize))
-    (loss, logits), gradients = jax.value_and_grad(weighted_loss, has_aux=True)(
-        params, apply, batch, mass
+    (loss, outputs), gradients = jax.value_and_grad(weighted_loss, has_aux=True)(
+        params, forward, batch, mass
     )
     updates, opt_state = optimizer.update(over_devices(gradients), opt_state, params)
-    return optax.apply_updates(params, updates), opt_state, over_devices(loss), logits
+    return optax.apply_updates(params, updates), opt_state, over_devices(loss), outputs

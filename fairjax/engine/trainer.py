@@ -13,14 +13,15 @@ from fairjax.data import Rows, Splits
 from fairjax.engine.checkpoints import Checkpoints, Progress
 from fairjax.engine.fit import Fit
 from fairjax.engine.head import Head
+from fairjax.engine.image_stepper import ImageStepper
 from fairjax.engine.launcher import Launcher, await_compilations
 from fairjax.engine.mesh import replicate
 from fairjax.engine.options import TrainOptions
-from fairjax.engine.predictor import Predictor
+from fairjax.engine.predictor import Predictor, prior_logits, start_model
 from fairjax.engine.reweighting import Reweighting
 from fairjax.engine.selection import Judge, Score
 from fairjax.engine.sharing import SharedFits
-from fairjax.engine.stepper import Epoch, Stepper, start_model
+from fairjax.engine.stepper import Epoch, FitState, Stepper
 from fairjax.models import ModelOptions
 
 _EPOCHS_AHEAD = 4
@@ -47,6 +48,7 @@ class Trainer:
     prefix: str = ""  # Sets its fits apart from others that share the checkpoints.
     clock: Callable[[], float] = time.perf_counter
     on_epoch: Callable[[], None] = lambda: None
+    on_step: Callable[[], None] = lambda: None  # Only where an epoch is long: on images.
     shared: SharedFits | None = None  # With the other runs on the same splits.
 
     def fit(
@@ -77,7 +79,9 @@ class Trainer:
         """
         every_row = self._or_ones(weights)
         if self.model.is_all_head:
-            parts = (self.data, self.model, self.options, self.seed, self.launcher.mesh, every_row)
+            data, mesh = self.data, self.launcher.mesh
+            prior = prior_logits(np.bincount(data.train.labels, every_row, data.num_classes))
+            parts = (self.model, self.options.optimizer, self.seed, data.scaling, prior, mesh)
             untrained = Score(epoch=0, cut=0, positive_share=0, accuracy=0, merit=0, collapsed=True)
             network = Fit(start_model(*parts)[0], untrained, log=[], seconds=0)
         else:
@@ -100,7 +104,7 @@ class Trainer:
 
     def _run_epochs(self, name: str, weights: np.ndarray, reweighting: Reweighting | None) -> Fit:
         mesh, name, epochs = self.launcher.mesh, self.prefix + name, self.options.epochs
-        stepper = Stepper(
+        stepper = (ImageStepper if self.model.reads_images else Stepper)(
             self.data, self.model, self.options, self.seed, mesh, weights, reweighting
         )
         progress = Progress(0, stepper.initial, [], [], 0.0)
@@ -108,10 +112,19 @@ class Trainer:
             progress = saved._replace(state=replicate(saved.state, mesh))
 
         # The device runs ahead of validation, unless it needs the cut that validation finds.
-        lead = 0 if self.judge.fixed_cut is None else _EPOCHS_AHEAD
-        cut = self.judge.fixed_cut or 0.0
+        lead = _EPOCHS_AHEAD if stepper.runs_ahead and self.judge.fixed_cut is not None else 0
+        cut, began = self.judge.fixed_cut or 0.0, self.clock()
         launched: deque[Epoch] = deque()
-        with stepper.epochs(self.launcher) as launch:
+
+        def pause(state: FitState) -> None:
+            nonlocal began
+            paused = self.clock()
+            seconds = progress.seconds + paused - began
+            self.checkpoints.note(name, progress._replace(state=state, seconds=seconds))
+            self.on_step()
+            began += self.clock() - paused
+
+        with stepper.epochs(self.launcher, pause) as launch:
             for epoch in range(progress.epoch + 1, epochs + 1):
                 await_compilations()
                 began = self.clock()

@@ -3,8 +3,23 @@
 import numpy as np
 
 from fairjax import metrics
-from fairjax.data import Rows, Table
+from fairjax.data import DataOptions, ImageOptions, Rows, Table
 from fairjax.errors import InputError, listing
+from fairjax.models import ModelOptions
+
+
+def check_model(data: DataOptions, model: ModelOptions) -> None:
+    if data.gives_pixels and not model.reads_images:
+        raise InputError(
+            f"The model {model.name!r} reads columns, and {data.name!r} has images. Choose "
+            "'resnet18' or 'cnn', or set data.frozen to true to give it the images' features."
+        )
+    if model.reads_images and not data.gives_pixels:
+        remedy = ", or set data.frozen to false" if isinstance(data, ImageOptions) else ""
+        raise InputError(
+            f"The model {model.name!r} reads images, and these data are columns. Choose 'mlp' or "
+            f"'linear'{remedy}."
+        )
 
 
 def check_sensitive(who: str, table: Table, otherwise: str) -> None:

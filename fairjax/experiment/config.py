@@ -18,6 +18,9 @@ from fairjax.options import OneOrMore, Options
 
 MAX_RUNS = 100_000
 
+_IMAGE_TRAINING = {"schedule": "cosine", "weight_decay": 1e-4}
+_KIND_KEYS = ("name", "frozen")  # Those of `data` that decide whether a model reads pixels.
+
 Section = dict[str, Any]
 Grid = dict[str, Annotated[OneOrMore[Any], Field(min_length=1)]]
 Point = dict[str, Any]  # One value for each key of a grid.
@@ -119,7 +122,8 @@ class Config(Options):
             section, _, key = dotted.rpartition(".")
             changes[section][key] = value
         method = METHODS[entry.name]
-        train = TrainOptions.parse(self.train | entry.train | changes["train"], "train")
+        data = _choose(DATA_SETS, "data", "table", self.data, changes["data"])
+        train = _train(data, self.train | entry.train | changes["train"])
         if method.refit_head is not None and train.refit_head is (not method.refit_head):
             raise InputError(
                 f"Method {entry.name!r} needs train.refit_head to be {method.refit_head}. Set that "
@@ -130,32 +134,46 @@ class Config(Options):
             "refit_head": bool(train.refit_head or method.refit_head),
         }
         return Recipe(
-            _choose(DATA_SETS, "data", "table", self.data, changes["data"]),
-            _choose(MODELS, "model", "mlp", self.model, entry.model, changes["model"]),
+            data,
+            _model(data, self.model, entry.model, changes["model"]),
             train.model_copy(update=left_to_method),
-            method.options.parse(entry.options | changes[""], f"method {entry.label!r}"),
+            _method_options(data, entry, changes[""]),
+        )
+
+    def reads_pixels(self) -> bool:
+        """Whether any run trains on images themselves."""
+        return any(
+            self.recipe(entry, point).data.gives_pixels
+            for entry in self.methods
+            for point in self.settings(entry)
         )
 
     def resolved(self) -> Section:
         """The config with every default filled in, in the form of a YAML file."""
+        data = _choose(DATA_SETS, "data", "table", self.data)
+        # Written out, the defaults of one data set would override those of the others in a sweep.
+        grids = [self.sweep | entry.sweep for entry in self.methods]
+        swept = {key for grid in grids for key in grid}
+        kinds = {
+            _choose(DATA_SETS, "data", "table", self.data, point).gives_pixels
+            for grid in grids
+            for point in _points({k: grid[f"data.{k}"] for k in _KIND_KEYS if f"data.{k}" in grid})
+        }
+        alike = kinds == {data.gives_pixels}
+
         methods = []
         for entry in self.methods:
-            options = METHODS[entry.name].options.parse(entry.options, f"method {entry.label!r}")
+            options = _method_options(data, entry, {}).model_dump(mode="json")
             written = entry.model_dump(mode="json", exclude={"options"}, exclude_defaults=True)
             written = {key: value for key, value in written.items() if value != {}}
-            methods.append(written | options.model_dump(mode="json"))
-        sections = {
-            "data": _choose(DATA_SETS, "data", "table", self.data),
-            "model": _choose(MODELS, "model", "mlp", self.model),
-            "train": TrainOptions.parse(self.train, "train"),
-        }
-        # Written out, the defaults of one data set would override those of the others in a sweep.
-        swept = {key for entry in self.methods for key in self.sweep | entry.sweep}
+            methods.append(written | (options if alike else entry.options))
+        model, train = _model(data, self.model), _train(data, self.train)
         return {
-            **{
-                name: section.model_dump(mode="json", exclude_unset=f"{name}.name" in swept)
-                for name, section in sections.items()
-            },
+            "data": data.model_dump(mode="json", exclude_unset="data.name" in swept),
+            "model": model.model_dump(
+                mode="json", exclude_unset="model.name" in swept or not alike
+            ),
+            "train": train.model_dump(mode="json") if alike else self.train,
             "methods": methods,
             **self.model_dump(mode="json", include={"seeds", "sweep", "tune"}),
         }
@@ -203,6 +221,20 @@ def _points(grid: Grid) -> Iterator[Point]:
 def _named(section: Any) -> Any:
     """Reads `erm` as `{name: erm}`."""
     return {"name": section} if isinstance(section, str) else section
+
+
+def _model(data: DataOptions, *layers: Section) -> ModelOptions:
+    return _choose(MODELS, "model", "resnet18" if data.gives_pixels else "mlp", *layers)
+
+
+def _train(data: DataOptions, values: Section) -> TrainOptions:
+    return TrainOptions.parse((_IMAGE_TRAINING if data.gives_pixels else {}) | values, "train")
+
+
+def _method_options(data: DataOptions, entry: Entry, changes: Section) -> Options:
+    method = METHODS[entry.name]
+    defaults = dict(method.image_defaults) if data.gives_pixels else {}
+    return method.options.parse(defaults | entry.options | changes, f"method {entry.label!r}")
 
 
 def _choose(

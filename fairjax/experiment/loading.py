@@ -11,6 +11,8 @@ import fairjax
 from fairjax.errors import InputError, suggest
 from fairjax.experiment.config import Config
 
+_PATHS = ("data.path", "data.data_dir", "data.frozen", "model.pretrained")
+
 
 class _Loader(yaml.SafeLoader):
     """Refuses a repeated key, of which PyYAML would silently keep the last."""
@@ -94,7 +96,7 @@ def _place(node: Any, key: str, dotted: str) -> Any:
 
 
 def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
-    """Makes data paths absolute, taking relative ones from `folder`."""
+    """Makes paths absolute, taking relative ones from `folder`."""
 
     def anchor(path: Any) -> Any:
         if isinstance(path, list):
@@ -105,7 +107,9 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
         return str((folder / os.path.expanduser(path)).resolve())  # noqa: PTH111
 
     entries = values["methods"] if isinstance(values.get("methods"), list) else []
-    grids = [holder.get("sweep") for holder in (values, *entries) if isinstance(holder, dict)]
-    for section, key in [(values.get("data"), "path"), *((grid, "data.path") for grid in grids)]:
-        if isinstance(section, dict) and key in section:
-            section[key] = anchor(section[key])
+    for holder in filter(lambda item: isinstance(item, dict), (values, *entries)):
+        for dotted in _PATHS:
+            name, key = dotted.split(".")
+            for section, place in ((name, key), ("sweep", dotted), ("tune", dotted)):
+                if isinstance(holder.get(section), dict) and place in holder[section]:
+                    holder[section][place] = anchor(holder[section][place])

@@ -7,11 +7,12 @@ from typing import NamedTuple, get_args
 import numpy as np
 from jax.sharding import Mesh
 
-from fairjax.data import DataOptions, SensitiveUse, Table, draw_rows, load_table
-from fairjax.engine import RULES, make_mesh, replicate
+from fairjax.data import SensitiveUse, Table, draw_rows
+from fairjax.engine import RULES, device_budget, make_mesh
 from fairjax.engine.threshold import operating_point
 from fairjax.experiment import checks
 from fairjax.experiment.config import Config, Point, Recipe, describe
+from fairjax.experiment.tables import Tables
 from fairjax.methods import METHODS
 
 
@@ -67,8 +68,11 @@ class Plan:
         return list(dict.fromkeys(run.table for run in self.runs))
 
 
-def make_plan(config: Config, mesh: Mesh | None = None) -> Plan:
-    """Raises an `InputError` for anything that would stop a run from starting."""
+def make_plan(config: Config, mesh: Mesh | None = None, image_bytes: int | None = None) -> Plan:
+    """Raises an `InputError` for anything that would stop a run from starting.
+
+    Images beyond `image_bytes` on each device are streamed. The default suits the device.
+    """
     config.resolved()  # Checks the values that a grid or an entry would otherwise hide.
     settings = [
         (
@@ -80,17 +84,17 @@ def make_plan(config: Config, mesh: Mesh | None = None) -> Plan:
         for entry in config.methods
         for point in config.settings(entry)
     ]
+    recipes = (recipe for *_, candidates in settings for recipe in candidates.values())
+    for data, model in dict.fromkeys((recipe.data, recipe.model) for recipe in recipes):
+        checks.check_model(data, model)
+        model.starting_arrays()  # Finds a missing or damaged file of weights.
     mesh = mesh or make_mesh()
-
-    @functools.cache
-    def load(options: DataOptions) -> Table:
-        table = load_table(options)
-        return dataclasses.replace(table, features=replicate(table.features, mesh))
+    tables = Tables(mesh, device_budget(mesh) if image_bytes is None else image_bytes)
 
     runs = []
     for seed in config.seeds:
         for entry, point, recipe, candidates in settings:
-            table = load(recipe.data.before_splitting())
+            table = tables.load(recipe.data.before_splitting())
             one_by_one = METHODS[entry.name].compares_two_groups and table.sensitive
             for attribute in one_by_one or [None]:
                 name = RunId(entry.label, describe(point) or NO_SWEEP, seed, attribute)

@@ -2,8 +2,10 @@
 
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
+from fairjax.data.raw import sha256_of
 from fairjax.errors import InputError
 from fairjax.experiment.plan import Plan
 from fairjax.methods import METHODS
@@ -12,6 +14,9 @@ from fairjax.options import Options
 # As JSON. `shared` is the config's top level, `recipe` is that after the entry's overrides,
 # and `settings` maps each setting to the SHA-256 of its data file.
 Origin = dict[str, Any]
+
+_LOCATIONS = ("data.path", "data.images", "data.data_dir")
+_WEIGHTS = ("data.frozen", "model.pretrained")
 
 
 def origins(plan: Plan) -> dict[str, Origin]:
@@ -86,11 +91,18 @@ def flatten_options(**sections: Options) -> dict[str, Any]:
     return _flatten({name: options.model_dump(mode="json") for name, options in sections.items()})
 
 
+def without_paths(name: str, section: Mapping[str, Any]) -> dict[str, Any]:
+    """A file is known by its contents, and may move. A table's hash covers the data's files."""
+    kept = {key: value for key, value in section.items() if f"{name}.{key}" not in _LOCATIONS}
+    for key, value in kept.items():
+        if f"{name}.{key}" in _WEIGHTS and isinstance(value, str):
+            kept[key] = f"the file {sha256_of(Path(value))[:12]}"
+    return kept
+
+
 def _flatten(sections: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    flat = {
+    return {
         f"{name}.{key}".removeprefix("options."): value
         for name, section in sections.items()
-        for key, value in section.items()
+        for key, value in without_paths(name, section).items()
     }
-    flat.pop("data.path", None)  # A file is known by its contents, and may move.
-    return flat

@@ -13,7 +13,7 @@ from fairjax.experiment import storage
 from fairjax.experiment.config import describe
 from fairjax.experiment.evaluation import evaluate
 from fairjax.experiment.plan import Run
-from fairjax.experiment.provenance import flatten_options
+from fairjax.experiment.provenance import flatten_options, without_paths
 from fairjax.experiment.results import Result
 from fairjax.experiment.saved_model import SavedModel
 from fairjax.experiment.workdir import Workdir, library_versions
@@ -61,7 +61,8 @@ def train_run(
         name=run.method,
         setting=run.id.setting,
         point=run.point,
-        data=recipe.data.model_dump(mode="json", exclude={"path"}) | {"sha256": run.table.sha256},
+        data=without_paths("data", recipe.data.model_dump(mode="json"))
+        | {"sha256": run.table.sha256},
         fitting=flatten_options(model=run.recipe.model, train=run.recipe.train),
         seed=run.id.seed,
         sensitive_use=run.sensitive_use,

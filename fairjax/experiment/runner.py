@@ -50,6 +50,8 @@ def run_experiment(
     vectorize = not on_cpu(plan.mesh) if vectorize is None else vectorize
     if plan.mesh.size > 1:
         workers = 1  # Collectives that two threads launch in different orders would deadlock.
+    if any(run.recipe.data.gives_pixels for run in plan.runs):
+        workers, vectorize = workers or 1, False  # One convolutional network fills a device.
     refits = [run for run in plan.runs if run.recipe.train.refit_head]
     fitting = (max(_EMBEDDING_BYTES // _embedding_bytes(run), 1) for run in refits)
     workers = workers or min([_MOST_LANES if vectorize else _usable_cores(), *fitting])
@@ -66,13 +68,16 @@ def run_experiment(
     ) -> tuple[Splits, Rows, SharedFits | None]:
         return *draw_splits(table, data, seed), SharedFits(clock.waiting) if refits else None
 
+    def stop_if_asked() -> None:
+        if stopping.is_set():
+            raise CancelledError
+
     def train(run: Run) -> None:
         folder, epochs_left = workdir.folder(run.id), run.epochs
 
         def on_epoch() -> None:
             nonlocal epochs_left
-            if stopping.is_set():
-                raise CancelledError
+            stop_if_asked()
             on_progress(min(epochs_left, 1))
             epochs_left = max(epochs_left - 1, 0)
 
@@ -87,6 +92,7 @@ def run_experiment(
                     checkpoints=Checkpoints(folder / "checkpoints", checkpoint_seconds),
                     clock=clock,
                     on_epoch=on_epoch,
+                    on_step=stop_if_asked,
                     shared=shared,
                 )
                 with clock.running():
@@ -117,7 +123,7 @@ def run_experiment(
 
 
 def _embedding_bytes(run: Run) -> int:
-    rows, inputs = run.table.features.shape
+    rows, inputs = run.table.features.shape[:2]
     return 4 * rows * run.recipe.model.embedding_width(inputs)
 
 

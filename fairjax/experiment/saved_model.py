@@ -35,7 +35,7 @@ class SavedModel:
         np.savez(arrays, allow_pickle=False, **self.predictor.arrays())
         storage.write_atomically(folder / "model.npz", arrays.getvalue())
         saved = _Description(
-            model=self.model.model_dump(), layout=self.layout, classes=self.classes
+            model=self.model.model_dump(mode="json"), layout=self.layout, classes=self.classes
         )
         storage.write_atomically(folder / "model.json", saved.model_dump_json())
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import hashlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,6 +26,7 @@ class Method:
         compares_two_groups: It runs once for each attribute, and needs two classes, two groups
             and rows in all four cells.
         refit_head: The value of `train.refit_head` that it needs, if it needs one.
+        image_defaults: Options that have another default where the model reads pixels.
         builds_on: Code in other files whose editing should make its runs stale.
     """
 
@@ -35,6 +36,7 @@ class Method:
     selection: Selection = "best_accuracy"
     compares_two_groups: bool = False
     refit_head: bool | None = None
+    image_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     builds_on: tuple[Any, ...] = ()
 
     def sensitive_use_with(self, options: Options) -> SensitiveUse:

@@ -25,8 +25,8 @@ def find(source: bool | Path) -> Path:
         return Path(huggingface_hub.hf_hub_download(REPOSITORY, _FILE))
     except OSError as error:
         raise InputError(
-            f"Cannot download {_FILE} of {REPOSITORY} from huggingface.co ({type(error).__name__}). "
-            "Fetch it elsewhere, and give its path in place of `true`."
+            f"Cannot download {_FILE} of {REPOSITORY} from huggingface.co "
+            f"({type(error).__name__}). Fetch it elsewhere, and give its path in place of `true`."
         ) from None
 
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from fairjax.data.columns import Categories
 from fairjax.data.images.records import read_records
@@ -44,7 +44,7 @@ class ImageOptions(DataOptions):
 
     split: Split = "official"
     image_size: int = Field(224, ge=MIN_SIZE, le=MAX_SIZE)
-    frozen: bool = False
+    frozen: StrictBool | Path = False  # ImageNet's weights, or a file of them.
     augment: Augmentation = "crop_flip"
 
     positives: ClassVar[tuple[str, ...]] = ()  # The default positive class of each possible label.
@@ -57,6 +57,10 @@ class ImageOptions(DataOptions):
                 "frozen to true to add them to the image's features"
             )
         return self
+
+    @property
+    def gives_pixels(self) -> bool:
+        return not self.frozen
 
     @abc.abstractmethod
     def source(self) -> Source:

@@ -1,0 +1,154 @@
+"""The device's side of a fit on images, which the host leads through each epoch step by step.
+
+Inside `lax.scan` a CPU's convolutions are several times slower, streamed batches could not arrive,
+and an epoch that lasts hours could be neither saved nor stopped.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from fairjax.engine import augment, programs
+from fairjax.engine.feed import feed, like_a_batch
+from fairjax.engine.image_pass import ImagePass
+from fairjax.engine.launcher import Launcher, Target, compile_once
+from fairjax.engine.mesh import collect_batches, cut_batches, replicate
+from fairjax.engine.stepper import Epoch, FitState, Launch, Pause, Stepper
+
+_GROUP_FIELDS = 6  # Of a flattened `fairjax.weights.Groups`.
+
+
+class Midway(NamedTuple):
+    """The part of an epoch that is done. With the rest of a `FitState`, it resumes exactly."""
+
+    steps: Any
+    logits: Any  # `[steps of an epoch, slots, logits]`
+    refresh_groups: Any
+
+
+class ImageStepper(Stepper):
+    """Its epochs return when they are finished, and can be saved between any two steps."""
+
+    runs_ahead = False
+
+    @functools.cached_property
+    def initial(self) -> FitState:
+        slots = self._batches(np.arange(self._num_rows)).shape
+        logits = np.zeros((*slots, self._num_logits), np.float32)
+        midway = Midway(np.int32(0), logits, np.zeros(_GROUP_FIELDS, np.float32))
+        return self._start._replace(midway=midway)
+
+    @property
+    def target(self) -> Target:
+        return Target(self._mesh)
+
+    @contextlib.contextmanager
+    def epochs(self, launcher: Launcher, pause: Pause) -> Iterator[Launch]:
+        constants, weights, size = self._constants, self._starting_weights, self._options.batch_size
+        unordered = programs.Recorded(constants.train_rows, self._no_logits)
+        example = (constants, weights, unordered, self._filled(0))
+        summarize = compile_once(programs.summarize, None, self.target, *example)
+        train, score = self._compile_steps(), self._score
+
+        def launch(state: FitState, epoch: int, cut: float) -> Epoch:
+            refreshes = self._refreshes_before(epoch)
+            if refreshes and state.midway.steps == 0:
+                state, groups = self.refresh(state, cut)
+                state = state._replace(midway=state.midway._replace(refresh_groups=groups))
+            before, order = state, self._order(epoch)
+            for state in train(before, epoch):
+                pause(state)
+
+            logits = collect_batches(np.asarray(state.midway.logits), len(order), size)
+            recorded = programs.Recorded(order, logits)
+            return Epoch(
+                state._replace(recorded=state.recorded and recorded, midway=self.initial.midway),
+                score(state.params, self._data.validation.positions),
+                summarize(constants, self._weights(state, epoch), recorded, self._filled(cut)),
+                state.midway.refresh_groups if refreshes else None,
+            )
+
+        yield launch
+
+    def _compile_steps(self) -> Callable[[FitState, int], Iterator[FitState]]:
+        """A function that yields the state after each of an epoch's remaining steps."""
+        data, constants, mesh = self._data, self._constants, self._mesh
+        slots = self._batches(np.arange(self._num_rows, dtype=np.int32))[0]
+        boxes = np.zeros((len(slots), 2, 2), np.float32)
+        step = compile_once(
+            _step,
+            (self._training, data.augment != "none"),
+            self.target,
+            *(constants, self._starting_weights, self._start.params, self._start.opt_state),
+            *(like_a_batch(data.features, len(slots), mesh), boxes, slots, np.float32(0)),
+        )
+
+        def launch_steps(state: FitState, epoch: int) -> Iterator[tuple[Any, Any, jax.Array]]:
+            done, weights = int(state.midway.steps), self._weights(state, epoch)
+            batches = self._batches(self._order(epoch))[done:]
+            boxes = augment.draw_boxes(data.augment, self._seed, epoch, self._num_rows)
+            images = feed(data.features, data.train.positions[batches], mesh)
+            rates = np.asarray(self._learning_rates(epoch))[done:]
+            outputs = (state.params, state.opt_state, None)
+            for batch, slots, rate in zip(images, batches, rates, strict=True):
+                outputs = step(constants, weights, *outputs[:2], batch, boxes[slots], slots, rate)
+                yield outputs
+
+        def train(state: FitState, epoch: int) -> Iterator[FitState]:
+            midway = state.midway._replace(logits=np.array(state.midway.logits))
+            steps = enumerate(_one_behind(launch_steps(state, epoch)), int(midway.steps))
+            for number, (params, opt_state, logits) in steps:
+                midway.logits[number] = logits
+                midway = midway._replace(steps=np.int32(number + 1))
+                yield state._replace(params=params, opt_state=opt_state, midway=midway)
+
+        return train
+
+    @functools.cached_property
+    def _score(self) -> ImagePass:
+        model = (self._network, self._start.params, self._constants.buffers)
+        return ImagePass(programs.Network.apply, *model, self._data.features)
+
+    def _refresh_source(self, state: FitState) -> tuple[None, programs.Recorded]:
+        if state.recorded:
+            return None, state.recorded
+        logits = self._score(state.params, self._data.train.positions)
+        rows = np.arange(self._num_rows, dtype=np.int32)
+        return None, replicate(programs.Recorded(rows, logits), self._mesh)
+
+    def _like_a_refresh_source(self) -> tuple[None, programs.Recorded]:
+        return None, programs.Recorded(self._constants.train_rows, self._no_logits)
+
+    def _batches(self, order: np.ndarray) -> np.ndarray:
+        return cut_batches(order, self._options.batch_size, self._mesh)
+
+
+def _one_behind(launches: Iterator[Any]) -> Iterator[Any]:
+    """Yields each item once the next is launched, so that the devices never wait for the host."""
+    waiting: list[Any] = []
+    for launched in launches:
+        yield from waiting
+        waiting = [launched]
+    yield from waiting
+
+
+def _step(
+    spec: tuple[programs.Training, bool],
+    constants: programs.Constants,
+    weights: jax.Array,
+    params: Any,
+    opt_state: Any,
+    images: jax.Array,
+    boxes: jax.Array,
+    slots: jax.Array,
+    learning_rate: jax.Array,
+) -> tuple[Any, Any, jax.Array]:
+    training, augments = spec
+    inputs = augment.resample(images, boxes) if augments else images
+    return programs.step(
+        training, constants, weights, params, opt_state, inputs, slots, learning_rate
+    )

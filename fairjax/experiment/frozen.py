@@ -1,0 +1,46 @@
+"""Turns an image set into a table of a pretrained network's features, which are cached."""
+
+import dataclasses
+import io
+from pathlib import Path
+
+import filelock
+import numpy as np
+from jax.sharding import Mesh
+
+from fairjax.data import Categories, ImageOptions, Layout, Table, pixel_scaling
+from fairjax.data.images.content import digest
+from fairjax.data.layout import Numbers
+from fairjax.data.raw import sha256_of
+from fairjax.engine import embed_images
+from fairjax.experiment import storage
+from fairjax.models import ResNet18, pretrained
+
+
+def freeze(table: Table, options: ImageOptions, mesh: Mesh) -> Table:
+    """`table` with each image replaced by the 512 numbers that ResNet-18's head would read."""
+    weights = pretrained.find(options.frozen)
+    sha256 = sha256_of(weights)
+    file = table.features.folder / f"features-{sha256[:24]}.npy"
+    if not file.exists():
+        with filelock.FileLock(file.with_suffix(".lock")):
+            if not file.exists():
+                _embed(table, weights, mesh, file)
+    columns: dict[str, Numbers | Categories] = {
+        f"feature {number}": Numbers(values, origin=0.0)
+        for number, values in enumerate(np.load(file, mmap_mode="r"))
+    }
+    columns |= table.sensitive if options.sensitive_as_input else {}
+    layout = Layout.of(columns).model_copy(update={"image_size": options.image_size})
+    return dataclasses.replace(
+        table, features=layout.encode(columns), layout=layout, sha256=digest(table.sha256, sha256)
+    )
+
+
+def _embed(table: Table, weights: Path, mesh: Mesh, file: Path) -> None:
+    # The cache outlives the device that filled it, so its numbers must not depend on that.
+    model = ResNet18(pretrained=weights, precision="float32")
+    features = embed_images(model, pixel_scaling(), table.features, mesh)
+    content = io.BytesIO()
+    np.save(content, np.ascontiguousarray(features.T))
+    storage.write_atomically(file, content.getvalue())
