@@ -36,7 +36,7 @@ VARIANTS = [
 def gains(records, keys):
     """By data set: the percentage by which mean gaps fall, and the points of utility gained."""
     before, after = (
-        pd.DataFrame(record["keys"] | record[side] for record in records)
+        pd.DataFrame(record[side] | record["keys"] for record in records)
         .groupby([*keys, "data"], sort=False)[GAPS + UTILITIES]
         .mean()
         for side in ("before", "after")

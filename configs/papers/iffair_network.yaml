@@ -1,5 +1,6 @@
 # IFFair with its two-layer network, as in Table 4 of its paper.
 #   python -m fairjax.main --config papers/iffair_network
+# It takes about half a minute on two cores. docs/results.md has the figures to expect.
 # Downloads three small files unless FAIRJAX_DATA_DIR has them. If you have the MEPS file, add meps.
 data: {name: adult, sensitive_as_input: true}
 model: {name: mlp, hidden: [64, 64]}
