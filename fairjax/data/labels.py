@@ -1,10 +1,12 @@
 """Finds and checks the classes of a label column, and the groups of a sensitive one."""
 
+import re
 from collections.abc import Collection
 
 import numpy as np
+import pyarrow as pa
 
-from fairjax.data.columns import Categories, find_column, fold
+from fairjax.data.columns import Categories, find_column, fold, parse_categories
 from fairjax.data.sources import DataOptions
 from fairjax.errors import InputError, listing, suggest
 
@@ -13,6 +15,7 @@ MAX_GROUPS = 100
 MIN_CLASS_ROWS = 3  # One for each split.
 _YES = ("1", "+1", "yes", "y", "true", "t")
 _NO = ("0", "-1", "no", "n", "false", "f")
+_CODE = re.compile(r"(?!NO|OK)[A-Z]{2}")  # Beside EU or ZA, NA may be North America or Namibia.
 
 
 def find_label_and_sensitive(options: DataOptions, names: Collection[str]) -> tuple[str, list[str]]:
@@ -51,6 +54,20 @@ def order_classes(
     if len(keys) == 2 and code == 0:
         return Categories(1 - labels.codes, labels.names[::-1]), 1
     return labels, code
+
+
+def parse_levels(name: str, column: pa.ChunkedArray) -> Categories:
+    """The classes or groups of a column. Rows would be lost if one were taken for missing."""
+    levels = parse_categories(name, column)
+    if (code := next(filter(_CODE.fullmatch, levels.names), None)) and any(
+        (cell or "").strip() == "NA"
+        for cell in column.filter(levels.missing()).unique().to_pylist()
+    ):
+        raise InputError(
+            f"In column {name!r}, 'NA' could be a code like {code!r}, or mean a missing value. "
+            "Spell it out, or empty those cells."
+        )
+    return levels
 
 
 def check_groups(name: str, column: Categories) -> list[str]:

@@ -19,6 +19,7 @@ from fairjax.data.labels import (
     check_groups,
     find_label_and_sensitive,
     order_classes,
+    parse_levels,
 )
 from fairjax.data.layout import Layout, Numbers
 from fairjax.data.raw import sha256_of
@@ -81,7 +82,7 @@ def read_table(options: TableOptions) -> Table:
         )
 
     notices: list[str] = []
-    labels = parse_categories(label, columns.pop(label))
+    labels = parse_levels(label, columns.pop(label))
     labelled = labels.codes >= 0
     if not labelled.any():
         raise InputError(f"{path} is empty: no row has a {label!r}. Check data.path.")
@@ -91,7 +92,7 @@ def read_table(options: TableOptions) -> Table:
         notices.append(f"Left out {dropped:,} rows that have no {label!r}.")
     labels, positive = order_classes(label, labels.take(labelled), options.positive)
 
-    groups = {name: parse_categories(name, _only(columns[name], rows)) for name in sensitive}
+    groups = {name: parse_levels(name, _only(columns[name], rows)) for name in sensitive}
     groups = {name: column.take(labelled) for name, column in groups.items()}
     row_ids = np.flatnonzero(labelled)
 

@@ -132,6 +132,15 @@ def test_bad_files_are_refused_with_the_cause(tmp_path, content, options, messag
         read(tmp_path, content, **options)
 
 
+def test_na_is_missing_unless_it_could_be_a_group_s_code(tmp_path):
+    def with_groups(*groups):
+        return FRAME.assign(sex=np.resize(groups, len(FRAME))).to_csv(index=False)
+
+    assert read(tmp_path, with_groups("M", "F", "NA")).sensitive["sex"].missing().sum() == 20
+    with pytest.raises(InputError, match="'NA' could be a code like 'EU'"):
+        read(tmp_path, with_groups("EU", "APAC", "NA"))
+
+
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Makes a file of a few kilobytes count as a big one."""

@@ -3,11 +3,11 @@
 import numpy as np
 
 from fairjax.data.cache import cache_folder
-from fairjax.data.columns import Categories, parse_categories
+from fairjax.data.columns import Categories
 from fairjax.data.images.content import digest
 from fairjax.data.images.options import Annotations, ImageOptions
 from fairjax.data.images.prepare import prepare_pixels, prepare_records
-from fairjax.data.labels import check_groups, find_label_and_sensitive, order_classes
+from fairjax.data.labels import check_groups, find_label_and_sensitive, order_classes, parse_levels
 from fairjax.data.layout import Layout
 from fairjax.data.raw import sha256_of
 from fairjax.data.table import Table
@@ -30,11 +30,11 @@ def _read(options: ImageOptions) -> Table:
     prepared = prepare_records(options.name, source)
     known = source.annotate(prepared.index)
     label, sensitive = find_label_and_sensitive(options, known.columns)
-    labels = parse_categories(label, known.columns[label])
+    labels = parse_levels(label, known.columns[label])
     rows, notices = _usable_rows(known, label, labels)
     labels = labels.take(rows).without_unused()
     labels, positive = order_classes(label, labels, options.positive_among(labels.names))
-    groups = {name: parse_categories(name, known.columns[name]) for name in sensitive}
+    groups = {name: parse_levels(name, known.columns[name]) for name in sensitive}
     groups = {name: column.take(rows).without_unused() for name, column in groups.items()}
     for name, column in groups.items():
         notices += check_groups(name, column)
