@@ -12,7 +12,7 @@ from fairjax.engine.mesh import on_cpu
 from fairjax.engine.programs import Network
 
 # Pixels on each device. A CPU is fastest while the maps fit in its cache.
-_CPU_PIXELS, _ACCELERATOR_PIXELS = 1 << 18, 1 << 23
+_CPU_PIXELS, _ACCELERATOR_PIXELS = 1 << 19, 1 << 23
 _MOST_ROWS = 1024
 
 Method = Callable[[Network, Any, Any, jax.Array], jax.Array]  # `Network.apply` or `Network.embed`.

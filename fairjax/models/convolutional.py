@@ -26,11 +26,11 @@ class Plain(NormalizedConvolution):
         return jax.nn.relu(super().__call__(maps, how))
 
 
-class Stem(Plain):
+class Stem(NormalizedConvolution):
     """ResNet's first layer, which quarters the side of an image."""
 
     def __call__(self, maps: jax.Array, how: Pass) -> jax.Array:
-        return max_pool(super().__call__(maps, how))
+        return jax.nn.relu(max_pool(super().__call__(maps, how), how.batch_axis))
 
 
 class Residual(nnx.Module):
@@ -65,12 +65,13 @@ class ConvolutionalNetwork(nnx.Module):
         # XLA's CPU back end widens bfloat16 to float32, so it only adds work there.
         if self.precision == "bfloat16" or (self.precision == "auto" and not on_cpu):
             maps = maps.astype(jnp.bfloat16)
-        first, *later = self.layers
-        maps, how = first(maps, Pass(training_rows)), Pass(training_rows, 2 if on_cpu else 0)
+        how = Pass(training_rows, 2 if on_cpu else 0)
         maps = jnp.moveaxis(maps, 0, how.batch_axis)
-        for layer in later:
+        for layer in self.layers:
             maps = layer(maps, how)
-        return jnp.moveaxis(maps, how.batch_axis, 0).mean(axis=(1, 2), dtype=scale.dtype)
+        # As a product: XLA's CPU back end would fuse a mean into the last convolution, and slow it.
+        shares = jnp.full([maps.shape[1]] * 2, 1 / maps.shape[1] ** 2)
+        return jnp.tensordot(shares, maps, ((0, 1), how.positions), precision="highest")
 
 
 class _Convolutional(ModelOptions):

@@ -18,6 +18,10 @@ class Pass(NamedTuple):
     training_rows: jax.Array | None  # The rows that are not padding, or None when scoring.
     batch_axis: int = 0  # Or 2, after both axes of the maps. The channels are always last.
 
+    @property
+    def positions(self) -> tuple[int, int]:
+        return (0, 1) if self.batch_axis == 2 else (1, 2)
+
 
 def convolve(maps: jax.Array, kernel: jax.Array, stride: int, batch_axis: int) -> jax.Array:
     """With PyTorch's padding of half the kernel on each side, and in the type of `maps`."""
@@ -26,10 +30,33 @@ def convolve(maps: jax.Array, kernel: jax.Array, stride: int, batch_axis: int) -
         return maps[::stride, ::stride] @ kernel[0, 0].astype(maps.dtype)
     if batch_axis == 2 and size == 3 and len(maps) <= _WINOGRAD_UP_TO:
         return winograd.convolve(maps.astype(kernel.dtype), kernel, stride).astype(maps.dtype)
+    if batch_axis == 2 and size == 7 and stride == 2:
+        return _convolve_in_phases(maps, kernel.astype(maps.dtype))
     axes, padding = "HWNC" if batch_axis == 2 else "NHWC", [(size // 2, size // 2)] * 2
     return jax.lax.conv_general_dilated(
         maps, kernel.astype(maps.dtype), (stride, stride), padding, None, None, (axes, "HWIO", axes)
     )
+
+
+def _convolve_in_phases(maps: jax.Array, kernel: jax.Array) -> jax.Array:
+    """7 by 7 at a stride of 2, as 4 by 4 over blocks of 2 by 2 positions.
+
+    The batch becomes part of the width, which a dilated kernel steps over. So XLA, whose
+    convolutions want the batch first, transposes neither the result nor its gradient.
+    """
+
+    def blocks(array: jax.Array) -> jax.Array:
+        half = len(array) // 2
+        return array.reshape(half, 2, half, 2, *array.shape[2:]).swapaxes(1, 2)
+
+    size, _, rows, channels = maps.shape
+    maps = blocks(jnp.pad(maps, [(4, 2 + size % 2)] * 2 + [(0, 0)] * 2))
+    wide = jnp.moveaxis(maps, 4, 2).reshape(1, len(maps), -1, 4 * channels)
+    kernel = blocks(jnp.pad(kernel, [(1, 0)] * 2 + [(0, 0)] * 2)).reshape(4, 4, 4 * channels, -1)
+    result = jax.lax.conv_general_dilated(
+        wide, kernel, (1, 1), "VALID", None, (1, rows), ("NHWC", "HWIO", "NHWC")
+    )[0]
+    return result.reshape(len(result), len(result), rows, -1)
 
 
 class NormalizedConvolution(nnx.Module):
@@ -52,13 +79,14 @@ class NormalizedConvolution(nnx.Module):
         exact = maps.astype(self.scale.dtype)
         mean, var = self.mean[...], self.var[...]
         if how.training_rows is not None:
-            mean, var = self._observe(exact, how.training_rows, how.batch_axis)
+            mean, var = self._observe(exact, how.training_rows, how.positions)
         gain = self.scale[...] * jax.lax.rsqrt(var + _EPSILON)
         gain, shift = jnp.stack([gain, self.bias[...] - mean * gain])[:, None, None, None, :]
         return (exact * gain + shift).astype(maps.dtype)
 
-    def _observe(self, maps: jax.Array, rows: jax.Array, batch_axis: int) -> tuple[jax.Array, ...]:
-        positions = (0, 1) if batch_axis == 2 else (1, 2)
+    def _observe(
+        self, maps: jax.Array, rows: jax.Array, positions: tuple[int, int]
+    ) -> tuple[jax.Array, ...]:
         count = rows.sum() * maps.shape[1] ** 2
         mean, square = (
             jnp.where(rows[:, None], values.sum(positions), 0).sum(axis=0) / count
@@ -71,12 +99,12 @@ class NormalizedConvolution(nnx.Module):
         return mean, var
 
 
-def max_pool(maps: jax.Array) -> jax.Array:
-    """Over windows of 3 by 3 at a stride of 2, for `[batch, height, width, channels]`."""
-    if jax.default_backend() != "cpu":
+def max_pool(maps: jax.Array, batch_axis: int) -> jax.Array:
+    """Over windows of 3 by 3 at a stride of 2."""
+    if batch_axis == 0:
         return nnx.max_pool(maps, (3, 3), (2, 2), ((1, 1), (1, 1)))
     # On a CPU, the gradient of that takes longer than a whole stage of the network.
-    for axis in (1, 2):
+    for axis in (0, 1):
         maps = _pool_along(axis, maps)
     return maps
 
