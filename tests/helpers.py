@@ -40,14 +40,28 @@ def config_for(folder, frame=None, data=None, **sections):
     return defaults | {"data": data, "train": train} | sections
 
 
+def digits_config(**sections):
+    """A tiny network on 900 small images, in four steps an epoch."""
+    train = {"epochs": 3, "batch_size": 250, "learning_rate": 0.02} | sections.pop("train", {})
+    data = {"name": "colored_digits", "image_size": 8, "augment": "crop_flip"}
+    model = {"name": "cnn", "channels": [4, 8]}
+    return {
+        "data": data,
+        "model": model,
+        "methods": [{"name": "erm"}],
+        "seeds": 1,
+        "train": train,
+    } | sections
+
+
 def mesh_of(devices):
     if jax.device_count() < devices:
         pytest.skip(f"needs {devices} devices")
     return make_mesh(jax.devices()[:devices])
 
 
-def plan_for(config, devices=1):
-    return experiment.make_plan(experiment.Config.from_dict(config), mesh_of(devices))
+def plan_for(config, devices=1, image_bytes=None):
+    return experiment.make_plan(experiment.Config.from_dict(config), mesh_of(devices), image_bytes)
 
 
 def run(config, folder, devices=1, rerun=(), **options):
@@ -56,9 +70,9 @@ def run(config, folder, devices=1, rerun=(), **options):
     return experiment.run_experiment(plan, workdir, **options)
 
 
-def trainer_for(config, devices=1, **fields):
+def trainer_for(config, devices=1, image_bytes=None, **fields):
     """The trainer of a config's first run, and that run's method options."""
-    plan = plan_for(config, devices)
+    plan = plan_for(config, devices, image_bytes)
     first, recipe = plan.runs[0], plan.runs[0].recipe
     splits, _ = draw_splits(first.table, recipe.data, first.id.seed)
     judge = Judge(recipe.train, splits.class_shares, splits.validation)

@@ -52,7 +52,7 @@ class ImageStepper(Stepper):
         unordered = programs.Recorded(constants.train_rows, self._no_logits)
         example = (constants, weights, unordered, self._filled(0))
         summarize = compile_once(programs.summarize, None, self.target, *example)
-        train, score = self._compile_steps(), self._score
+        train, score = self.compile_steps(), self._score
 
         def launch(state: FitState, epoch: int, cut: float) -> Epoch:
             refreshes = self._refreshes_before(epoch)
@@ -74,7 +74,7 @@ class ImageStepper(Stepper):
 
         yield launch
 
-    def _compile_steps(self) -> Callable[[FitState, int], Iterator[FitState]]:
+    def compile_steps(self) -> Callable[[FitState, int], Iterator[FitState]]:
         """A function that yields the state after each of an epoch's remaining steps."""
         data, constants, mesh = self._data, self._constants, self._mesh
         slots = self._batches(np.arange(self._num_rows, dtype=np.int32))[0]

@@ -37,6 +37,7 @@ class DynamicOptions(Options):
     sensitive_use="none",
     selection="latest_within_budget",
     refit_head=False,  # That would undo what the reweighted epochs did.
+    image_defaults={"refresh": "recorded"},
     builds_on=(weights.update,),
 )
 def dynamic(options: DynamicOptions, data: Splits, trainer: Trainer) -> Fit:

@@ -11,7 +11,7 @@ from flax import nnx
 from pydantic import Field, PositiveInt, StrictBool, model_validator
 
 from fairjax.data import Scaling
-from fairjax.models import pretrained
+from fairjax.models import layers, pretrained
 from fairjax.models.layers import NormalizedConvolution, Pass, max_pool
 from fairjax.models.options import ModelOptions
 from fairjax.options import OneOrMore
@@ -49,10 +49,10 @@ class ConvolutionalNetwork(nnx.Module):
     """Standardises `[batch, size, size, 3]` pixels, applies its layers, and averages the maps."""
 
     def __init__(
-        self, scaling: Scaling, layers: Sequence[Any], head: nnx.Linear, precision: Precision
+        self, scaling: Scaling, stages: Sequence[Any], head: nnx.Linear, precision: Precision
     ) -> None:
         self.shift, self.scale = nnx.Variable(scaling.shift), nnx.Variable(scaling.scale)
-        self.layers, self.head, self.precision = nnx.List(layers), head, precision
+        self.layers, self.head, self.precision = nnx.List(stages), head, precision
 
     def __call__(self, inputs: jax.Array, training_rows: jax.Array | None = None) -> jax.Array:
         return self.head(self.embed(inputs, training_rows))
@@ -65,7 +65,7 @@ class ConvolutionalNetwork(nnx.Module):
         # XLA's CPU back end widens bfloat16 to float32, so it only adds work there.
         if self.precision == "bfloat16" or (self.precision == "auto" and not on_cpu):
             maps = maps.astype(jnp.bfloat16)
-        how = Pass(training_rows, 2 if on_cpu else 0)
+        how = Pass(training_rows, layers.batch_axis())
         maps = jnp.moveaxis(maps, 0, how.batch_axis)
         for layer in self.layers:
             maps = layer(maps, how)

@@ -23,6 +23,11 @@ class Pass(NamedTuple):
         return (0, 1) if self.batch_axis == 2 else (1, 2)
 
 
+def batch_axis() -> int:
+    """Where the batch goes in the maps: on a CPU, where its matrix products need no transposes."""
+    return 2 if jax.default_backend() == "cpu" else 0
+
+
 def convolve(maps: jax.Array, kernel: jax.Array, stride: int, batch_axis: int) -> jax.Array:
     """With PyTorch's padding of half the kernel on each side, and in the type of `maps`."""
     size = len(kernel)

@@ -16,6 +16,8 @@ _NORMALIZATION = {"scale": "weight", "bias": "bias", "mean": "running_mean", "va
 def find(source: bool | Path) -> Path:
     """The user's file or, given `True`, the one from Hugging Face, downloaded on first use."""
     if isinstance(source, Path):
+        if not source.is_file():
+            raise InputError(f"There is no file of weights {source}. Check its path in the config.")
         return source
     import huggingface_hub
 

@@ -1,0 +1,58 @@
+"""Training images a second for ResNet-18, beside PyTorch, on whatever device JAX finds.
+
+pip install ".[bench]" && python -m benchmarks.resnet [WIDTH,SIDE,BATCH ...]
+"""
+
+import os
+import sys
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
+
+import numpy as np
+
+from benchmarks.common import interleaved
+from fairjax.data import Rows, Splits, pixel_scaling
+from fairjax.engine import TrainOptions, make_mesh, replicate, reuse_freed_memory
+from fairjax.engine.image_stepper import ImageStepper
+from fairjax.engine.mesh import on_cpu
+from fairjax.models import ResNet18
+
+
+def our_epoch(images, labels, model, batch_size, mesh):
+    """The engine's own steps, with the random crops that the rival is let off."""
+    rows = Rows(np.arange(len(labels), dtype=np.int32), labels, {})
+    data = Splits(replicate(images, mesh), pixel_scaling(), 2, rows, rows, "crop_flip")
+    options = TrainOptions(batch_size=batch_size, weight_decay=1e-4)
+    stepper = ImageStepper(data, model, options, 0, mesh, np.ones(len(labels)), None)
+    steps = stepper.compile_steps()
+    return lambda: sum(1 for _ in steps(stepper.initial, 1))
+
+
+def compare(width, side, batch_size, mesh):
+    from benchmarks.resnet_rival import make_epoch
+
+    rng, count = np.random.default_rng(0), batch_size * (2 if on_cpu(mesh) else 50)
+    images = rng.integers(0, 256, (count, side, side, 3), np.uint8)
+    labels = np.arange(count, dtype=np.int32) % 2
+    for precision in ("float32", "bfloat16"):
+        model, low = ResNet18(width=width, precision=precision), precision == "bfloat16"
+        jobs = {"fairjax": our_epoch(images, labels, model, batch_size, mesh)}
+        for name, compiled in (("eager", False), ("compiled", True)):
+            jobs[name] = make_epoch(
+                images, labels, width, batch_size, bfloat16=low, compiled=compiled
+            )
+        seconds = interleaved(jobs, rounds=5, pause=0.1)
+        ours = seconds.pop("fairjax")
+        rivals = (f"{count / theirs:.0f} ({theirs / ours:.2f})" for theirs in seconds.values())
+        cells = (width, side, batch_size, precision, f"{count / ours:.0f}", *rivals)
+        print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+if __name__ == "__main__":
+    reuse_freed_memory()  # For both sides.
+    mesh = make_mesh()
+    cases = ["1,64,128", "0.5,64,128", "1,128,32", "1,224,16"]
+    cases = cases if on_cpu(mesh) else ["1,64,256", "1,128,256", "1,224,256"]
+    print("| Width | Side | Batch | Precision | fairjax | PyTorch, eager | PyTorch, compiled |")
+    for width, side, batch_size in (case.split(",") for case in sys.argv[1:] or cases):
+        compare(float(width), int(side), int(batch_size), mesh)
