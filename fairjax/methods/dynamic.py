@@ -26,8 +26,8 @@ class DynamicOptions(Options):
     normalization: Literal["class", "dataset", "batch", "none"] = "class"
     per_class: bool = False
     smoothing: float = Field(0.95, ge=0, le=1)
-    warmup: PositiveInt | None = None  # None: all but five epochs, and at least half.
-    history: PositiveInt = 1  # How many of the last warm-up epochs enter the running mean.
+    warmup: PositiveInt | Literal["half"] | None = None  # None: all but five, and at least half.
+    history: PositiveInt | Literal["all"] = 1  # The last warm-up epochs whose weights are averaged.
     pace: PositiveFloat | None = 4.0
 
 
@@ -37,7 +37,7 @@ class DynamicOptions(Options):
     sensitive_use="none",
     selection="latest_within_budget",
     refit_head=False,  # That would undo what the reweighted epochs did.
-    image_defaults={"refresh": "recorded"},
+    image_defaults={"refresh": "recorded", "warmup": "half", "history": "all", "pace": None},
     builds_on=(weights.update,),
 )
 def dynamic(options: DynamicOptions, data: Splits, trainer: Trainer) -> Fit:
@@ -46,15 +46,15 @@ def dynamic(options: DynamicOptions, data: Splits, trainer: Trainer) -> Fit:
     The two groups are the misclassified rows and the rest. Groups that the model serves badly
     have more of the former, and so gain weight without being named.
     """
-    epochs = trainer.options.epochs
-    warmup = options.warmup or max(epochs - _REWEIGHTED_EPOCHS, (epochs + 1) // 2)
+    warmup = _warmup(options, trainer.options.epochs)
+    history = warmup if options.history == "all" else min(options.history, warmup)
     by_batch = options.normalization == "batch"
     rule = Reweighting(
         _update("dataset" if by_batch else options.normalization, options.per_class),
         weights.init(len(data.train.labels)),
-        {"smoothing": options.smoothing},
+        {"smoothing": options.smoothing, "history": history},
         refresh=options.refresh,
-        first_refresh=warmup + 1 - options.history,
+        first_refresh=warmup + 1 - history,
         warmup=warmup,
         pace=options.pace,
         # Upweighted errors pull scores towards the base rate. At a fixed threshold the model would
@@ -64,6 +64,13 @@ def dynamic(options: DynamicOptions, data: Splits, trainer: Trainer) -> Fit:
     )
     fit = trainer.fit(reweighting=rule)
     return fit._replace(notices=_notices(fit, warmup))
+
+
+def _warmup(options: DynamicOptions, epochs: int) -> int:
+    half = (epochs + 1) // 2
+    if options.warmup == "half":
+        return half
+    return options.warmup or max(epochs - _REWEIGHTED_EPOCHS, half)
 
 
 @functools.cache

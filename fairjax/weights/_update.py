@@ -39,6 +39,7 @@ def update(
     mask: jax.Array | None = None,
     cut: ArrayLike = 0.0,
     smoothing: ArrayLike = 0.95,
+    history: ArrayLike = 1,
     normalization: Normalization = "class",
     per_class: bool = False,
 ) -> tuple[State, Groups]:
@@ -54,7 +55,8 @@ def update(
         labels: `[rows]` integers that count from 0.
         mask: False on padding, which enters no count and gets the weight 0.
         cut: With two classes, the log-odds above which class 1 is predicted.
-        smoothing: The share of the old weights that is kept. The first update keeps none.
+        smoothing: The share of the old weights that is kept, after the first `history` updates.
+        history: How many first updates count equally, in a plain mean.
         normalization: `"class"` gives every class a mean weight of one, so that reweighting
             leaves the balance of the classes alone. `"dataset"` does so for all rows together.
             Static under `jax.jit`.
@@ -77,7 +79,7 @@ def update(
     sizes, loss_sums = sizes.reshape(-1, 2), loss_sums.reshape(-1, 2)
     by_cell = _normalize(_loss_over_size(sizes, loss_sums, per_class), sizes, normalization)
 
-    kept = jnp.where(state.refreshes == 0, 0, smoothing)
+    kept = jnp.where(state.refreshes < history, state.refreshes / (state.refreshes + 1), smoothing)
     weights = kept * state.weights + (1 - kept) * by_cell.ravel()[cells]
     weights = jnp.where(real, weights, 0).astype(state.weights.dtype)
     return State(weights, state.refreshes + 1), group_rows(wrong, losses, weights, real)

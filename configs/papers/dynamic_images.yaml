@@ -1,0 +1,13 @@
+# Dynamic reweighting on UTKFace and on Cat and Dog, at a scale that suits a CPU.
+#   python -m fairjax.main --config papers/dynamic_images
+# Each of its 18 runs takes about six minutes of one core. docs/image_data.md says which files it
+# needs, and docs/results.md has the figures to expect.
+data: {name: utkface, image_size: 64}
+model: {name: resnet18, width: 0.5}
+train: {epochs: 20}
+methods:
+  - {name: erm}
+  - {name: dynamic}
+  - {name: dynamic, label: literal, warmup: 1, smoothing: 0, pace: null, normalization: batch}
+seeds: 3
+sweep: {data.name: [utkface, catdog]}
