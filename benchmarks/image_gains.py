@@ -15,6 +15,7 @@ import pickle
 from pathlib import Path
 
 import jax
+import numpy as np
 import pandas as pd
 
 from benchmarks.common import plan_of, trainer_of
@@ -26,6 +27,7 @@ from fairjax.methods import METHODS
 
 CONFIG = experiment.load_config("papers/dynamic_images")
 WARMUP = CONFIG.train["epochs"] // 2
+SCREENED = 0.12  # The share of rows nearest the boundary that 4% of an epoch could score again.
 FROM_THE_WARMUP = {
     "default": {},
     "erm": {"name": "erm"},
@@ -60,6 +62,16 @@ class SharedWarmup(Checkpoints):
         return progress._replace(state=progress.state._replace(rule_state=None, recorded=None))
 
 
+def errors_kept(trainer, predictor, state):
+    """The share of a clean pass's errors that cheaper refreshes find, after the warm-up."""
+    train = trainer.data.train
+    clean = trainer.score(dataclasses.replace(predictor, params=state.params), train)[:, 0]
+    recorded = state.recorded.logits[np.argsort(state.recorded.order), 0]
+    screened = np.where(abs(recorded) <= np.quantile(abs(recorded), SCREENED), clean, recorded)
+    exact, *cheap = ((logits > 0) != train.labels for logits in (clean, recorded, screened))
+    return dict(zip(("recorded", "screened"), (one[exact].mean() for one in cheap), strict=True))
+
+
 def measure(folder, name, seed, variant):
     entry = {"name": "dynamic"} | (FROM_THE_WARMUP | FROM_THE_START)[variant]
     sections = {"data": CONFIG.data | {"name": name}, "model": CONFIG.model, "train": CONFIG.train}
@@ -73,6 +85,8 @@ def measure(folder, name, seed, variant):
     rows = splits.validation if seed >= 100 else draw_splits(run.table, run.recipe.data, seed)[1]
     metrics = evaluate(fit.predictor, run.table, rows)[0][0].metrics
     keys = {"rows": "validation" if seed >= 100 else "test", "data": name, "variant": variant}
+    if variant == "default":
+        keys |= errors_kept(trainer, fit.predictor, pickle.loads(warmup.file.read_bytes()).state)
     return keys | metrics | {"seed": seed, "epoch": fit.score.epoch, "log": fit.log}
 
 
@@ -83,6 +97,8 @@ def report(folder):
     columns = {"balanced_accuracy": both, "eo_mean": both, "worst_group_accuracy": "mean"}
     table = runs.groupby(["rows", "data", "variant"]).agg(columns | {"epoch": list, "seed": list})
     print(table.round(1).to_string())
+    if "recorded" in runs:
+        print("Errors kept", runs.groupby("data")[["recorded", "screened"]].mean().round(2))
 
 
 if __name__ == "__main__":
