@@ -28,7 +28,11 @@ def _parse_arguments(argv: Sequence[str] | None) -> tuple[argparse.Namespace, di
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--config", required=True, help="a YAML file, or a packaged config: compas, adult, german")
+    add(
+        "--config",
+        required=True,
+        help="a YAML file, or a packaged config: compas, colored_digits, ...",
+    )
     add("--workdir", type=Path, help="for all output (default: this config's folder under runs/)")
     add(
         "--rerun",

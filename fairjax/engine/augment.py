@@ -7,7 +7,7 @@ import numpy as np
 from fairjax.data import Augmentation
 
 _AUGMENT_STREAM = 3  # Of a seed. The row order takes 2.
-_AREAS, _ASPECTS = (0.2, 1.0), (3 / 4, 4 / 3)
+_SMALLEST_AREA, _LOG_ASPECT = 0.2, np.log(4 / 3)
 _SHIFT = 1 / 8  # Of the side, in each direction.
 
 
@@ -21,7 +21,8 @@ def draw_boxes(augment: Augmentation, seed: int, epoch: int, num_rows: int) -> n
     if augment == "shift":
         corners = rng.uniform(-_SHIFT, _SHIFT, corners.shape)
     if augment == "crop_flip":
-        areas, aspects = rng.uniform(*_AREAS, num_rows), rng.uniform(*np.log(_ASPECTS), num_rows)
+        areas = rng.uniform(_SMALLEST_AREA, 1, num_rows)
+        aspects = rng.uniform(-_LOG_ASPECT, _LOG_ASPECT, num_rows)
         sides = np.sqrt(areas[:, None] * np.exp(np.outer(aspects, [-1, 1]))).clip(max=1)
         corners = rng.uniform(0, 1 - sides)
     if augment in ("flip", "crop_flip"):

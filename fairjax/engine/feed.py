@@ -53,10 +53,10 @@ def _take(_: None, images: jax.Array, rows: jax.Array) -> jax.Array:
 
 def _stream(store: ImageStore, batches: np.ndarray, mesh: Mesh) -> Iterator[jax.Array]:
     def read(rows: np.ndarray) -> jax.Array:
-        shape = (len(rows), *store.shape[1:])
-        return jax.make_array_from_callback(
-            shape, by_row(mesh), lambda index: store.take(rows[index[0]].clip(0))
-        )
+        def one_device(index: Any) -> np.ndarray:
+            return store.take(rows[index[0]].clip(0))
+
+        return jax.make_array_from_callback((len(rows), *store.shape[1:]), by_row(mesh), one_device)
 
     with ThreadPoolExecutor(_PREFETCH) as pool:
         reads = (pool.submit(read, rows) for rows in batches)

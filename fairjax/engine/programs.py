@@ -72,8 +72,8 @@ class Constants(NamedTuple):
 class Recorded(NamedTuple):
     """What the training steps saw, in the order in which they saw it."""
 
-    order: jax.Array
-    logits: jax.Array
+    order: Any
+    logits: Any
 
 
 def start(
