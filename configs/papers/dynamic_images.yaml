@@ -8,6 +8,6 @@ train: {epochs: 20}
 methods:
   - {name: erm}
   - {name: dynamic}
-  - {name: dynamic, label: literal, warmup: 1, smoothing: 0, pace: null, normalization: batch}
+  - {name: dynamic, label: literal, warmup: 1, smoothing: 0, normalization: batch, refresh: exact}
 seeds: 3
 sweep: {data.name: [utkface, catdog]}
