@@ -3,6 +3,8 @@
 import ctypes
 import platform
 
+import jax
+
 # The parameters of glibc's `mallopt`.
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 
@@ -13,8 +15,11 @@ def reuse_freed_memory() -> None:
     XLA frees its large buffers after every step. glibc would hand them back to the system, which
     then has to clear each page again for the next step. Other C libraries are left as they are.
     """
-    if platform.libc_ver()[0] == "glibc":
-        mallopt = ctypes.CDLL(None).mallopt
-        # Threads' own arenas cannot hold a large buffer, and would map it afresh.
-        for parameter, value in ((_ARENA_MAX, 1), (_MMAP_MAX, 0), (_TRIM_THRESHOLD, -1)):
-            mallopt(parameter, value)
+    if platform.libc_ver()[0] != "glibc":
+        return
+    mallopt = ctypes.CDLL(None).mallopt
+    # Threads' own arenas would map a large buffer afresh, so this comes before XLA starts any.
+    mallopt(_ARENA_MAX, 1)
+    if jax.default_backend() == "cpu":
+        mallopt(_MMAP_MAX, 0)
+        mallopt(_TRIM_THRESHOLD, -1)

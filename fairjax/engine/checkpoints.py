@@ -1,6 +1,5 @@
 """Saves a run's fits by elapsed time, so that a kill costs seconds and a short run nothing."""
 
-import importlib
 import threading
 import time
 from pathlib import Path
@@ -42,14 +41,16 @@ class Checkpoints:
             return
         self._unsaved[name] = progress
         if time.monotonic() >= self._due:
-            importlib.import_module("orbax.checkpoint")  # Which is no part of a save's time.
-            began = time.monotonic()
-            self._folder.mkdir(0o700, parents=True, exist_ok=True)  # They hold each row's weight.
-            while self._unsaved:
-                unsaved_name, unsaved = self._unsaved.popitem()
-                _save(self._folder / unsaved_name, unsaved)
-            slowness = max((time.monotonic() - began) / _QUICK_SAVE_SECONDS, 1)
-            self._due = time.monotonic() + self._every_seconds * slowness
+            self.save()
+
+    def save(self) -> None:
+        """Saves the fits whose progress has been noted since the last save."""
+        if self._folder is None:
+            return
+        self._folder.mkdir(0o700, parents=True, exist_ok=True)  # They hold each row's weight.
+        seconds = sum(_save(self._folder / name, one) for name, one in self._unsaved.items())
+        self._unsaved.clear()
+        self._due = time.monotonic() + self._every_seconds * max(seconds / _QUICK_SAVE_SECONDS, 1)
 
     def restore(self, name: str, like: FitState) -> Progress | None:
         """The latest complete checkpoint of a fit, with its arrays on the host."""
@@ -67,7 +68,8 @@ def _manager(folder: Path) -> Any:
     return ocp.CheckpointManager(folder.absolute(), options=options)
 
 
-def _save(folder: Path, progress: Progress) -> None:
+def _save(folder: Path, progress: Progress) -> float:
+    """Returns the seconds that writing took."""
     import orbax.checkpoint as ocp
 
     scores, params = ([candidate[part] for candidate in progress.candidates] for part in (0, 1))
@@ -78,7 +80,9 @@ def _save(folder: Path, progress: Progress) -> None:
         arrays=ocp.args.PyTreeSave(arrays), history=ocp.args.JsonSave(history)
     )
     with _orbax_lock, _manager(folder) as manager:
+        began = time.monotonic()
         manager.save((manager.latest_step() or 0) + 1, args=items)
+        return time.monotonic() - began
 
 
 def _restore(folder: Path, like: FitState) -> Progress | None:

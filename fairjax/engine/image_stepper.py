@@ -26,7 +26,7 @@ class Midway(NamedTuple):
     """The part of an epoch that is done. With the rest of a `FitState`, it resumes exactly."""
 
     steps: Any
-    logits: Any  # `[steps of an epoch, slots, logits]`
+    logits: Any  # `[steps of an epoch, batch size, logits]`, on any number of devices.
     refresh_groups: Any
 
 
@@ -37,8 +37,8 @@ class ImageStepper(Stepper):
 
     @functools.cached_property
     def initial(self) -> FitState:
-        slots = self._batches(np.arange(self._num_rows)).shape
-        logits = np.zeros((*slots, self._num_logits), np.float32)
+        size = min(self._options.batch_size, self._num_rows)
+        logits = np.zeros((-(-self._num_rows // size), size, self._num_logits), np.float32)
         midway = Midway(np.int32(0), logits, np.zeros(_GROUP_FIELDS, np.float32))
         return self._start._replace(midway=midway)
 
@@ -102,7 +102,7 @@ class ImageStepper(Stepper):
             midway = state.midway._replace(logits=np.array(state.midway.logits))
             steps = enumerate(_one_behind(launch_steps(state, epoch)), int(midway.steps))
             for number, (params, opt_state, logits) in steps:
-                midway.logits[number] = logits
+                midway.logits[number] = np.asarray(logits)[: midway.logits.shape[1]]
                 midway = midway._replace(steps=np.int32(number + 1))
                 yield state._replace(params=params, opt_state=opt_state, midway=midway)
 

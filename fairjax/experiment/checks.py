@@ -8,7 +8,7 @@ from fairjax.errors import InputError, listing
 from fairjax.models import ModelOptions
 
 
-def check_model(data: DataOptions, model: ModelOptions) -> None:
+def check_model(data: DataOptions, model: ModelOptions, batch_size: int) -> None:
     if data.gives_pixels and not model.reads_images:
         raise InputError(
             f"The model {model.name!r} reads columns, and {data.name!r} has images. Choose "
@@ -20,6 +20,8 @@ def check_model(data: DataOptions, model: ModelOptions) -> None:
             f"The model {model.name!r} reads images, and these data are columns. Choose 'mlp' or "
             f"'linear'{remedy}."
         )
+    if model.reads_images and batch_size < 2:
+        raise InputError(f"{model.name!r} normalises over each batch. Raise train.batch_size.")
 
 
 def check_sensitive(who: str, table: Table, otherwise: str) -> None:

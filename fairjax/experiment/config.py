@@ -169,7 +169,9 @@ class Config(Options):
             methods.append(written | (options if alike else entry.options))
         model, train = _model(data, self.model), _train(data, self.train)
         return {
-            "data": data.model_dump(mode="json", exclude_unset="data.name" in swept),
+            "data": data.model_dump(
+                mode="json", include=set(self.data) if "data.name" in swept else None
+            ),
             "model": model.model_dump(
                 mode="json", exclude_unset="model.name" in swept or not alike
             ),

@@ -5,6 +5,7 @@ import io
 from pathlib import Path
 
 import filelock
+import jax
 import numpy as np
 from jax.sharding import Mesh
 
@@ -13,6 +14,7 @@ from fairjax.data.images.content import digest
 from fairjax.data.layout import Numbers
 from fairjax.data.raw import sha256_of
 from fairjax.engine import embed_images
+from fairjax.errors import InputError
 from fairjax.experiment import storage
 from fairjax.models import ResNet18, pretrained
 
@@ -26,9 +28,12 @@ def freeze(table: Table, options: ImageOptions, mesh: Mesh) -> Table:
         with filelock.FileLock(file.with_suffix(".lock")):
             if not file.exists():
                 _embed(table, weights, mesh, file)
+    try:
+        by_feature = np.load(file, mmap_mode="r")
+    except (EOFError, ValueError):
+        raise InputError(f"The cache {file} is damaged. Remove it to have it rebuilt.") from None
     columns: dict[str, Numbers | Categories] = {
-        f"feature {number}": Numbers(values, origin=0.0)
-        for number, values in enumerate(np.load(file, mmap_mode="r"))
+        f"feature {number}": Numbers(values, origin=0.0) for number, values in enumerate(by_feature)
     }
     columns |= table.sensitive if options.sensitive_as_input else {}
     layout = Layout.of(columns).model_copy(update={"image_size": options.image_size})
@@ -40,7 +45,8 @@ def freeze(table: Table, options: ImageOptions, mesh: Mesh) -> Table:
 def _embed(table: Table, weights: Path, mesh: Mesh, file: Path) -> None:
     # The cache outlives the device that filled it, so its numbers must not depend on that.
     model = ResNet18(pretrained=weights, precision="float32")
-    features = embed_images(model, pixel_scaling(), table.features, mesh)
+    with jax.default_matmul_precision("highest"):
+        features = embed_images(model, pixel_scaling(), table.features, mesh)
     content = io.BytesIO()
     np.save(content, np.ascontiguousarray(features.T))
     storage.write_atomically(file, content.getvalue())

@@ -85,8 +85,8 @@ def make_plan(config: Config, mesh: Mesh | None = None, image_bytes: int | None 
         for point in config.settings(entry)
     ]
     recipes = (recipe for *_, candidates in settings for recipe in candidates.values())
-    for data, model in dict.fromkeys((recipe.data, recipe.model) for recipe in recipes):
-        checks.check_model(data, model)
+    for data, model, size in dict.fromkeys((r.data, r.model, r.train.batch_size) for r in recipes):
+        checks.check_model(data, model, size)
         model.starting_arrays()  # Finds a missing or damaged file of weights.
     mesh = mesh or make_mesh()
     tables = Tables(mesh, device_budget(mesh) if image_bytes is None else image_bytes)

@@ -1,5 +1,6 @@
 """What each method's runs were made from, so that stale ones are never taken for current."""
 
+import re
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from fairjax.data.raw import sha256_of
 from fairjax.errors import InputError
-from fairjax.experiment.plan import Plan
+from fairjax.experiment.plan import Plan, Run
 from fairjax.methods import METHODS
 from fairjax.options import Options
 
@@ -16,6 +17,7 @@ from fairjax.options import Options
 Origin = dict[str, Any]
 
 _LOCATIONS = ("data.path", "data.images", "data.data_dir")
+_NAMES_FILES = re.compile(r"data\.(name|path|images|dataset|data_dir|image|file|frozen|agreement)=")
 _WEIGHTS = ("data.frozen", "model.pretrained")
 
 
@@ -26,16 +28,23 @@ def origins(plan: Plan) -> dict[str, Origin]:
     found = {}
     for entry, written in zip(config.methods, resolved["methods"], strict=True):
         tune = _flatten({"tune": resolved["tune"] | written.get("tune", {})})
+        runs = [run for run in plan.runs if run.id.label == entry.label]
         found[entry.label] = {
             "name": entry.name,
             "code_sha256": METHODS[entry.name].code_sha256,
             "shared": shared,
             "recipe": flatten_options(**vars(config.recipe(entry, {}))) | tune,
-            "settings": {
-                run.id.setting: run.table.sha256 for run in plan.runs if run.id.label == entry.label
-            },
+            "settings": {run.id.setting: run.table.sha256 for run in runs},
+            "weights": _weights_files(runs),
         }
     return found
+
+
+def _weights_files(runs: list[Run]) -> dict[str, str]:
+    """The hash of each file that a model starts from, which a grid may name."""
+    models = {recipe.model for run in runs for recipe in run.candidates.values()}
+    sources = {getattr(model, "pretrained", None) for model in models}
+    return {str(file): sha256_of(file) for file in sources if isinstance(file, Path)}
 
 
 def check(stored: Mapping[str, Origin], planned: Mapping[str, Origin], where: str) -> None:
@@ -66,7 +75,12 @@ def difference(stored: Origin, planned: Origin) -> str | None:
         return f"the method was {stored['name']!r} and is now {planned['name']!r}"
     if stored["code_sha256"] != planned["code_sha256"]:
         return f"the code of method {stored['name']!r} has been edited"
-    return _difference(stored, planned, "recipe")
+    if found := _difference(stored, planned, "recipe"):
+        return found
+    for file, sha256 in stored.get("weights", {}).items():
+        if planned["weights"].get(file, sha256) != sha256:
+            return f"the contents of {file} have changed"
+    return None
 
 
 def _difference(stored: Origin, planned: Origin, part: str) -> str | None:
@@ -77,9 +91,7 @@ def _difference(stored: Origin, planned: Origin, part: str) -> str | None:
         if setting in planned["settings"]:
             changed = sha256 != planned["settings"][setting]
         else:  # A setting that has left the sweep may have had a file of its own.
-            own_file = any(
-                "data.path=" in s or "data.name=" in s for s in (setting, *planned["settings"])
-            )
+            own_file = any(map(_NAMES_FILES.search, (setting, *planned["settings"])))
             changed = not own_file and sha256 not in planned["settings"].values()
         if changed:
             return "the contents of the data file have changed"

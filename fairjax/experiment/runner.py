@@ -68,16 +68,19 @@ def run_experiment(
     ) -> tuple[Splits, Rows, SharedFits | None]:
         return *draw_splits(table, data, seed), SharedFits(clock.waiting) if refits else None
 
-    def stop_if_asked() -> None:
-        if stopping.is_set():
-            raise CancelledError
-
     def train(run: Run) -> None:
         folder, epochs_left = workdir.folder(run.id), run.epochs
+        checkpoints = Checkpoints(folder / "checkpoints", checkpoint_seconds)
+
+        def on_step() -> None:
+            if stopping.is_set():
+                checkpoints.save()  # Those of a large network can be minutes apart.
+                raise CancelledError
 
         def on_epoch() -> None:
             nonlocal epochs_left
-            stop_if_asked()
+            if stopping.is_set():
+                raise CancelledError
             on_progress(min(epochs_left, 1))
             epochs_left = max(epochs_left - 1, 0)
 
@@ -89,10 +92,10 @@ def run_experiment(
                     Trainer,
                     seed=run.id.seed,
                     launcher=launcher,
-                    checkpoints=Checkpoints(folder / "checkpoints", checkpoint_seconds),
+                    checkpoints=checkpoints,
                     clock=clock,
                     on_epoch=on_epoch,
-                    on_step=stop_if_asked,
+                    on_step=on_step,
                     shared=shared,
                 )
                 with clock.running():

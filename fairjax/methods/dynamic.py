@@ -20,7 +20,7 @@ _REWEIGHTED_EPOCHS = 5
 
 
 class DynamicOptions(Options):
-    """Algorithm 1 as printed is `warmup: 1, smoothing: 0, pace: null, normalization: none`."""
+    """The defaults are those for tables. docs/methods.md gives the paper's literal setting."""
 
     refresh: Literal["exact", "recorded"] = "exact"
     normalization: Literal["class", "dataset", "batch", "none"] = "class"

@@ -99,8 +99,9 @@ class NormalizedConvolution(nnx.Module):
         )
         var = jnp.maximum(square - mean**2, 0)
         unbiased = var * count / jnp.maximum(count - 1, 1)
-        self.mean[...] += _MOMENTUM * (mean - self.mean[...])
-        self.var[...] += _MOMENTUM * (unbiased - self.var[...])
+        momentum = jnp.where(rows.sum() > 1, _MOMENTUM, 0)  # One image says little about all.
+        self.mean[...] += momentum * (mean - self.mean[...])
+        self.var[...] += momentum * (unbiased - self.var[...])
         return mean, var
 
 

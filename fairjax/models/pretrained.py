@@ -47,6 +47,8 @@ def resnet18(file: Path) -> dict[Any, Any]:
 
     try:
         tensors = safetensors.numpy.load_file(file)
+        if any(name.split(".")[1] not in "01" for name in tensors if name.startswith("layer")):
+            raise ValueError("it has more blocks")
         layers: dict[int, Any] = {0: layer("conv1", "bn1", 3, 64)}
         for number in range(8):
             block, width = f"layer{number // 2 + 1}.{number % 2}", 64 << number // 2

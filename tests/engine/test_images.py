@@ -70,6 +70,18 @@ def test_a_fit_resumes_exactly_from_the_middle_of_an_epoch(tmp_path, refresh, im
     assert next(steps) == 3 * 4 + 1  # No step was taken twice.
 
 
+def test_an_epoch_resumes_on_devices_that_pad_it_differently(tmp_path):
+    config = digits_config(train={"optimizer": "sgd", "learning_rate": 0.05})
+
+    def interrupt():
+        raise Interrupted
+
+    with pytest.raises(Interrupted):
+        train(config, 1, checkpoints=Checkpoints(tmp_path, 0), on_step=interrupt)
+    resumed, _ = train(config, 4, checkpoints=Checkpoints(tmp_path))
+    assert_same_fit(resumed, train(config)[0], tolerance=2e-3)
+
+
 def test_an_exact_refresh_scores_clean_images():
     literal = {"warmup": 2, "history": 1, "smoothing": 0, "pace": None, "normalization": "none"}
     fit, _ = train(dynamic(refresh="exact", **literal) | {"train": CONSTANT})

@@ -12,7 +12,7 @@ from fairjax.errors import InputError
 from fairjax.experiment import frozen
 from fairjax.experiment.saved_model import SavedModel
 from fairjax.models import ResNet18, pretrained
-from tests.helpers import digits_config, mesh_of, plan_for, results, run, save_config
+from tests.helpers import digits_config, mesh_of, plan_for, python, results, run, save_config
 
 
 @pytest.fixture
@@ -58,6 +58,7 @@ def test_pixels_and_columns_have_their_own_defaults_even_in_one_sweep():
         (frozen_config(frozen="absent.safetensors"), "absent.safetensors"),
         (digits_config(model={"name": "resnet18", "pretrained": "absent"}), "absent"),
         (digits_config(model={"name": "resnet18", "pretrained": True, "width": 0.5}), "width of 1"),
+        (digits_config(train={"batch_size": 1}), "Raise train.batch_size"),
     ],
 )
 def test_a_model_that_does_not_suit_the_data_is_refused(config, message):
@@ -83,15 +84,35 @@ def test_frozen_features_are_embedded_once_and_serve_every_table_method(
 
 
 def test_a_file_of_weights_is_known_by_its_contents(tmp_path, weights):
-    def open_with(name):
-        config = digits_config(model={"name": "resnet18", "pretrained": name})
+    def open_with(name, grid=False):
+        config = digits_config(model={"name": "resnet18", "pretrained": not grid and name})
+        config |= {"tune": {"model.pretrained": [False, name]}} if grid else {}
         plan = experiment.make_plan(experiment.load_config(save_config(config, tmp_path)))
-        experiment.Workdir(tmp_path / "work").open(plan)
+        experiment.Workdir(tmp_path / f"work-{grid}").open(plan)
 
     shutil.copyfile(weights, tmp_path / "a")
     open_with("a")
     (tmp_path / "a").rename(tmp_path / "b")
     open_with("b")
+    open_with("b", grid=True)
     (tmp_path / "b").write_bytes(weights.read_bytes()[:-4] + b"\0\0\0\1")
     with pytest.raises(InputError, match=r"model\.pretrained was the file"):
         open_with("b")
+    with pytest.raises(InputError, match=r"the contents of .*b have changed"):
+        open_with("b", grid=True)
+
+
+def test_the_written_config_of_a_sweep_over_sets_gives_the_same_runs():
+    config = experiment.load_config("papers/dynamic_images")
+    written = experiment.Config.from_dict(config.resolved())
+    for entry, other in zip(config.methods, written.methods, strict=True):
+        for point in config.settings(entry):
+            assert config.recipe(entry, point) == written.recipe(other, point)
+
+
+def test_the_quick_start_narrows_the_gap(tmp_path):
+    arguments = ("--config", "colored_digits", "--config.seeds=1", "--workdir", tmp_path)
+    process = python("-m", "fairjax.main", *arguments, "--image-memory", 0)
+    assert process.communicate()[1] == ""
+    erm, dynamic = (results(tmp_path).set_index("method").loc[name] for name in ("erm", "dynamic"))
+    assert dynamic.eo_mean < erm.eo_mean

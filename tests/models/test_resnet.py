@@ -102,3 +102,10 @@ def test_a_wrong_file_of_weights_is_named(tmp_path, content):
         (tmp_path / "mine.safetensors").write_bytes(content)
     with pytest.raises(InputError, match=r"mine\.safetensors"):
         ResNet18(pretrained=tmp_path / "mine.safetensors").starting_arrays()
+
+
+def test_a_deeper_resnet_is_not_cut_down(tmp_path, imagenet):
+    extra = {"layer1.2.conv1.weight": imagenet["layer1.1.conv1.weight"]}
+    safetensors.numpy.save_file(imagenet | extra, tmp_path / "resnet34")
+    with pytest.raises(InputError, match="more blocks"):
+        ResNet18(pretrained=tmp_path / "resnet34").starting_arrays()

@@ -98,3 +98,14 @@ def test_the_docstring_example():
     outcome = doctest.testmod(weights)
     assert outcome.attempted > 0
     assert outcome.failed == 0
+
+
+def test_the_first_updates_count_equally_and_later_ones_are_smoothed():
+    rng = np.random.default_rng(0)
+    logits, labels = rng.normal(size=(4, 30, 1)).astype(np.float32), rng.integers(0, 2, 30)
+    alone = [weights.update(weights.init(30), one, labels)[0].weights for one in logits]
+    state = weights.init(30)
+    for one in logits:
+        state, _ = weights.update(state, one, labels, history=3, smoothing=0.9)
+    expected = 0.9 * np.mean(alone[:3], axis=0) + 0.1 * alone[3]
+    np.testing.assert_allclose(state.weights, expected, rtol=1e-5)

@@ -8,7 +8,7 @@ from typing import Any
 
 import grain
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from rich.console import Console
 from rich.progress import track
 
@@ -23,7 +23,7 @@ def decode(image: bytes | np.ndarray, size: int) -> np.ndarray:
     if isinstance(image, bytes):
         picture: Image.Image = Image.open(io.BytesIO(image))
         picture.draft(None, (2 * size, 2 * size))  # Spares a large JPEG its finest detail.
-        ImageOps.exif_transpose(picture, in_place=True)
+        picture = _upright(picture)
     else:
         picture = Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image)
     return np.asarray(ImageOps.fit(_in_rgb(picture), (size, size), Image.Resampling.BILINEAR))
@@ -54,6 +54,15 @@ def write_pixels(images: Any, names: Sequence[str], location: Path, size: int, p
             decoded, "Decoding images", len(names), console=console, transient=True, disable=hidden
         ):
             file.write(pixels.tobytes())
+
+
+def _upright(picture: Image.Image) -> Image.Image:
+    # Pillow writes the remaining tags back, and fails on the odd ones that cameras leave.
+    tags = picture.getexif()
+    for tag in set(tags) - {ExifTags.Base.Orientation}:
+        del tags[tag]
+    ImageOps.exif_transpose(picture, in_place=True)
+    return picture
 
 
 def _in_rgb(picture: Image.Image) -> Image.Image:

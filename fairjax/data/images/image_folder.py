@@ -44,20 +44,22 @@ class ImageFolder(ImageOptions):
     def _check_official(self) -> Self:
         if self.split == "official" and not self.split_column:
             raise ValueError("an official split needs split_column. Name it, or give three shares")
+        if self.split != "official" and self.split_column:
+            raise ValueError("split and split_column both say how to split. Remove one of them")
         return self
 
     def source(self) -> Source:
         as_text = (self.file, self.split_column or self.file, *self.sensitive)
         columns = read_columns(self.path, self.label, as_text, None).values
-        listed = self._listed_files(columns)
+        listed, needed = self._listed_files(columns)
         folder = self.path.parent / self.images.expanduser()
         # In order of name, so that sorting or relabelling the table leaves the cache valid.
-        files = {name: folder / name for name in sorted(set(listed) - {""})}
-        absent = [name for name, file in files.items() if not file.is_file()]
+        files = {name: folder / name for name in sorted(set(listed)) if (folder / name).is_file()}
+        absent = sorted(needed - files.keys())
         check_listed(absent, self.path, folder, "Check data.images, or remove those rows")
 
         places = {name: place for place, name in enumerate(files)}
-        repeats = len(listed) - listed.count("") - len(files)
+        repeats = sum(name in files for name in listed) - len(files)
         notice = f"{repeats:,} rows repeat another row's file, which may then be in two splits."
         known = Annotations(
             columns,
@@ -70,10 +72,12 @@ class ImageFolder(ImageOptions):
         )
         return Source(folder, files, build, lambda _: known, label_file=self.path)
 
-    def _listed_files(self, columns: Mapping[str, pa.ChunkedArray]) -> list[str]:
+    def _listed_files(self, columns: Mapping[str, pa.ChunkedArray]) -> tuple[list[str], set[str]]:
+        """Each row's file, and those of the rows that have a label."""
         label, _ = find_label_and_sensitive(self, columns)
         file = find_column(self.file, columns, "data.file")
         listed = ["" if name is None else str(name).strip() for name in columns[file].to_pylist()]
+        listed = [name and Path(name).as_posix() for name in listed]  # `./a.png` is `a.png`.
         labelled = np.flatnonzero(~parse_categories(label, columns[label]).missing())
         if not len(labelled):
             raise InputError(f"{self.path} is empty: no row has a {label!r}. Check data.path.")
@@ -82,7 +86,7 @@ class ImageFolder(ImageOptions):
                 raise InputError(
                     f"Data row {row + 1:,} of {self.path} has no {file!r}. Fill it in or remove it."
                 )
-        return listed
+        return listed, {listed[row] for row in labelled.tolist()}
 
     def _fixed_split(self, columns: Mapping[str, pa.ChunkedArray]) -> np.ndarray | None:
         if self.split != "official" or not self.split_column:

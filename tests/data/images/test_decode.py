@@ -1,3 +1,5 @@
+import struct
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -43,6 +45,14 @@ def test_images_are_turned_upright_and_cut_to_their_centre(orientation, turns):
     exif[0x0112] = orientation
     stored = encode(np.rot90(upright, -turns), exif=exif)
     np.testing.assert_array_equal(decode(stored, 8), upright[:, 3:11])
+
+
+def test_an_odd_tag_does_not_stop_an_image_from_being_turned():
+    # Orientation 6, and a resolution that is text where the standard wants a fraction.
+    tags = struct.pack(">HHHIHxxHHI4sI", 2, 0x0112, 3, 1, 6, 0x011A, 2, 3, b"72", 0)
+    white_top = np.repeat(np.uint8([255, 0]), 32).reshape(8, 8)
+    stored = encode(np.rot90(white_top), "JPEG", exif=b"Exif\0\0MM\0*\0\0\0\x08" + tags)
+    np.testing.assert_allclose(decode(stored, 8)[..., 0], white_top, atol=20)
 
 
 def test_the_short_side_is_resized_without_stretching():

@@ -22,6 +22,20 @@ def test_the_layout_of_waterbirds(raw):
     np.testing.assert_array_equal(table.sensitive["place"].codes, order // 12)
 
 
+def test_shares_never_override_a_split_column(raw):
+    with pytest.raises(InputError, match="Remove one of them"):
+        load("image_folder", split_column="split", split=[0.6, 0.2, 0.2], **birds(raw))
+
+
+def test_an_unlabelled_row_needs_no_file_and_a_repeat_may_be_spelt_otherwise(raw):
+    options = birds(raw)
+    with options["path"].open("a") as file:
+        file.write("\n0,absent.png,,0,0\n0,./kind0/00.png,0,0,0")
+    table = load("image_folder", **options)
+    assert numbers(table) == [*range(23, -1, -1), 0]
+    assert "1 rows repeat" in table.notices[0]
+
+
 def test_shares_noise_and_scaling_read_no_pixels(raw):
     options = birds(raw) | {"split": [0.5, 0.25, 0.25], "label_noise": 0.25}
     table = dataclasses.replace(load("image_folder", **options), features=None)
