@@ -31,13 +31,11 @@ SCREENED = 0.12  # The share of rows nearest the boundary that 4% of an epoch co
 FROM_THE_WARMUP = {
     "default": {},
     "erm": {"name": "erm"},
-    "smoothing=1": {"smoothing": 1},
-    "smoothing=0.9": {"smoothing": 0.9},
+    "smoothing=0.95": {"smoothing": 0.95},
 }
 FROM_THE_START = {
     "literal": CONFIG.methods[-1].options,
     "exact": {"refresh": "exact"},
-    "warmup=12": {"warmup": 12},
 }
 
 
@@ -59,7 +57,10 @@ class SharedWarmup(Checkpoints):
         progress = pickle.loads(self.file.read_bytes())
         if like.rule_state:
             return progress
-        return progress._replace(state=progress.state._replace(rule_state=None, recorded=None))
+        # ERM's rule goes by accuracy, and the most accurate epoch is always among the candidates.
+        candidates = [(one._replace(merit=one.accuracy), p) for one, p in progress.candidates]
+        state = progress.state._replace(rule_state=None, recorded=None)
+        return progress._replace(state=state, candidates=candidates)
 
 
 def errors_kept(trainer, predictor, state):

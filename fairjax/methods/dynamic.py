@@ -37,7 +37,13 @@ class DynamicOptions(Options):
     sensitive_use="none",
     selection="latest_within_budget",
     refit_head=False,  # That would undo what the reweighted epochs did.
-    image_defaults={"refresh": "recorded", "warmup": "half", "history": "all", "pace": None},
+    image_defaults={
+        "refresh": "recorded",
+        "warmup": "half",
+        "history": "all",
+        "smoothing": 1.0,
+        "pace": None,
+    },
     builds_on=(weights.update,),
 )
 def dynamic(options: DynamicOptions, data: Splits, trainer: Trainer) -> Fit:
