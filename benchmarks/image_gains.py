@@ -20,8 +20,9 @@ import pandas as pd
 
 from benchmarks.common import plan_of, trainer_of
 from fairjax import experiment
+from fairjax.allocator import reuse_freed_memory
 from fairjax.data import draw_splits
-from fairjax.engine import Checkpoints, reuse_freed_memory
+from fairjax.engine import Checkpoints
 from fairjax.experiment.evaluation import evaluate
 from fairjax.methods import METHODS
 

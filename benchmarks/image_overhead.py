@@ -12,7 +12,8 @@ import numpy as np
 from benchmarks.common import interleaved, plan_of, trainer_of
 from benchmarks.image_gains import CONFIG, SCREENED
 from fairjax import weights
-from fairjax.engine import Reweighting, programs, reuse_freed_memory
+from fairjax.allocator import reuse_freed_memory
+from fairjax.engine import Reweighting, programs
 from fairjax.engine.image_pass import ImagePass
 from fairjax.engine.image_stepper import ImageStepper
 

@@ -11,8 +11,9 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch share
 import numpy as np
 
 from benchmarks.common import interleaved
+from fairjax.allocator import reuse_freed_memory
 from fairjax.data import Rows, Splits, pixel_scaling
-from fairjax.engine import TrainOptions, make_mesh, replicate, reuse_freed_memory
+from fairjax.engine import TrainOptions, make_mesh, replicate
 from fairjax.engine.image_stepper import ImageStepper
 from fairjax.engine.mesh import on_cpu
 from fairjax.models import ResNet18

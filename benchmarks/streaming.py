@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairjax import engine
+from fairjax import allocator, engine
 from fairjax.data import ImageStore, Rows, Splits, pixel_scaling
 from fairjax.data.images.store import PIXELS
 from fairjax.models import Cnn
@@ -23,7 +23,7 @@ SIDE, BUDGET = 32, 30_000  # Images: about 0.1 GB.
 
 
 def train(folder, count, *, resident=False, killed_at=None):
-    engine.reuse_freed_memory()
+    allocator.reuse_freed_memory()
     mesh, store = engine.make_mesh(), ImageStore.open(folder, 10 * BUDGET, SIDE)
     store = store.select(np.arange(count))
     positions, steps = np.arange(count, dtype=np.int32), itertools.count()

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from fairjax import allocator
 from fairjax.errors import InputError, suggest
 
 _OVERRIDE = "--config."
@@ -94,13 +95,12 @@ def _run(arguments: argparse.Namespace, overrides: dict[str, str]) -> int:
     from rich.progress import Progress
 
     from fairjax import experiment
-    from fairjax.engine import reuse_freed_memory
     from fairjax.experiment.results import result_rows
     from fairjax.reporting import terminal
 
     config = experiment.load_config(arguments.config, overrides)
     if config.reads_pixels():
-        reuse_freed_memory()
+        allocator.reuse_freed_memory()
     budget = None if arguments.image_memory is None else round(arguments.image_memory * 1e9)
     plan = experiment.make_plan(config, image_bytes=budget)
     path = arguments.workdir or experiment.default_workdir(arguments.config, config)
@@ -137,6 +137,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, and 1 if a run failed."""
     try:
         arguments, overrides = _parse_arguments(argv)
+        allocator.forgo_arrow_thread()
         _cache_compilations()
         return _run(arguments, overrides)
     except InputError as error:

@@ -1,6 +1,5 @@
 """One training loop, whose step takes per-row weights as an input, and one scoring pass."""
 
-from fairjax.engine.allocator import reuse_freed_memory
 from fairjax.engine.checkpoints import Checkpoints
 from fairjax.engine.feed import device_budget
 from fairjax.engine.fit import Fit, Search
@@ -39,7 +38,6 @@ __all__ = [
     "make_mesh",
     "make_pmap_step",
     "replicate",
-    "reuse_freed_memory",
     "row_order",
     "shard_batch",
 ]

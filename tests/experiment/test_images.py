@@ -1,5 +1,6 @@
 """Image sets through the whole experiment: defaults, checks, saved models and frozen features."""
 
+import platform
 import shutil
 
 import numpy as np
@@ -116,3 +117,11 @@ def test_the_quick_start_narrows_the_gap(tmp_path):
     assert process.communicate()[1] == ""
     erm, dynamic = (results(tmp_path).set_index("method").loc[name] for name in ("erm", "dynamic"))
     assert dynamic.eo_mean < erm.eo_mean
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc")
+def test_the_command_keeps_all_threads_in_one_arena(tmp_path):
+    script = "import ctypes, fairjax.main; fairjax.main.main(); ctypes.CDLL(None).malloc_stats()"
+    config = save_config(digits_config(train={"epochs": 1}), tmp_path)
+    _, statistics = python("-c", script, "--config", config, cwd=tmp_path).communicate()
+    assert statistics.count("Arena") == 1
