@@ -59,9 +59,8 @@ def order_classes(
 def parse_levels(name: str, column: pa.ChunkedArray) -> Categories:
     """The classes or groups of a column. Rows would be lost if one were taken for missing."""
     levels = parse_categories(name, column)
-    blanks = column.filter(levels.missing()).unique().to_pylist()
     code = next(filter(_CODE.fullmatch, levels.names), None)
-    if code and any(str(blank).strip() == "NA" for blank in blanks):
+    if code and any(str(value).strip() == "NA" for value in column.unique().to_pylist()):
         raise InputError(
             f"In column {name!r}, 'NA' could be a code like {code!r}, or mean a missing value. "
             "Spell it out, or empty those cells."
