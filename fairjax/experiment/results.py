@@ -36,6 +36,10 @@ class Measurement(BaseModel):
     metrics: dict[str, float | None]
     groups: list[str] = []
     counts: list[list[list[int]]] = []  # The fields of a `GroupTable`.
+    # By group and class: the training rows, and their mean weight in the last epoch. The mean of
+    # all rows is 1. Both are empty for a method that weights no rows.
+    train_counts: list[list[int]] = []
+    train_weights: list[list[float | None]] = []
 
 
 class Result(BaseModel):
