@@ -47,6 +47,13 @@ class Options(pydantic.BaseModel):
             raise InputError(_explain(error.errors()[0], where)) from None
 
 
+def enter(registry: dict[str, _Item], kind: str, name: str, item: _Item) -> None:
+    """Adds an item to a registry, unless its name is taken."""
+    if name in registry:
+        raise InputError(f"There is already a {kind} called {name!r}. Choose another name.")
+    registry[name] = item
+
+
 def _explain(problem: Mapping[str, Any], where: str) -> str:
     reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if not problem["loc"]:

@@ -14,6 +14,7 @@ import yaml
 from fairjax import experiment
 from fairjax.data import DATA_SETS, draw_splits, load_table
 from fairjax.engine import Judge, Launcher, Trainer, make_mesh
+from fairjax.methods import METHODS
 
 ROOT = Path(__file__).parents[1]
 
@@ -78,6 +79,14 @@ def trainer_for(config, devices=1, image_bytes=None, **fields):
     judge = Judge(recipe.train, splits.class_shares, splits.validation)
     parts = (splits, recipe.model, recipe.train, judge, first.id.seed, Launcher(plan.mesh))
     return Trainer(*parts, **fields), recipe.options
+
+
+def fitted(config, **options):
+    """The fit of a config's first run, its trainer, and its splits."""
+    trainer, own = trainer_for(config, **options)
+    entry, splits = config["methods"][0], trainer.data
+    name = entry if isinstance(entry, str) else entry["name"]
+    return METHODS[name].train(own, splits, trainer), trainer, splits
 
 
 def table_from(path, **options):

@@ -73,6 +73,10 @@ class Layout(BaseModel):
             [f.levels is None and i == 0 for f in self.features for i in range(f.width)]
         )
 
+    def feature_of_column(self) -> np.ndarray:
+        """For each column of the matrix: the place of its source in `features`."""
+        return np.repeat(np.arange(len(self.features)), [f.width for f in self.features])
+
     def is_second_of_two(self) -> np.ndarray:
         """For each column of the matrix: is it the second level of a category that has two?"""
         return np.array(

@@ -1,13 +1,14 @@
 """What a seed draws from the shared table: its rows, their scaling and any label noise."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from fairjax.data.columns import Categories
 from fairjax.data.images.options import Augmentation, ImageOptions
+from fairjax.data.layout import Layout
 from fairjax.data.sources import DataOptions, Split, TableOptions
 from fairjax.data.table import Table
 from fairjax.errors import InputError
@@ -35,6 +36,17 @@ class Rows(NamedTuple):
             return self
         return self._replace(sensitive={attribute: self.sensitive[attribute]})
 
+    @property
+    def groups(self) -> Categories:
+        """Of the only attribute: a method that uses sensitive labels runs once for each."""
+        (groups,) = self.sensitive.values()
+        return groups
+
+    def cells(self, num_classes: int) -> np.ndarray:
+        """A code for each row's group and class, or -1 where the group is missing."""
+        codes = self.groups.codes
+        return np.where(codes < 0, -1, codes * num_classes + self.labels).astype(np.int32)
+
 
 class Scaling(NamedTuple):
     """Models read `(x - shift) * scale`. The scale is 0 where training rows never vary."""
@@ -53,6 +65,7 @@ class Splits:
     train: Rows
     validation: Rows
     augment: Augmentation = "none"  # Of training images.
+    layout: Layout = dataclasses.field(default_factory=lambda: Layout(features=()))
 
     @property
     def class_shares(self) -> np.ndarray:
@@ -67,6 +80,12 @@ class Splits:
         if use == "none":
             validation = validation._replace(sensitive={})
         return dataclasses.replace(self, train=train, validation=validation)
+
+    def without_inputs(self, names: Collection[str]) -> Self:
+        """These splits with columns that a model ignores, at prediction too."""
+        ignored = np.array([feature.name in names for feature in self.layout.features])
+        scale = np.where(ignored[self.layout.feature_of_column()], 0, self.scaling.scale)
+        return dataclasses.replace(self, scaling=self.scaling._replace(scale=scale))
 
 
 def draw_rows(table: Table, split: Split, seed: int) -> list[Rows]:
@@ -92,7 +111,8 @@ def draw_splits(table: Table, options: DataOptions, seed: int) -> tuple[Splits, 
     train = train._replace(labels=_corrupt(train.labels, num_classes, options.label_noise, seed))
     scaling = _scaling(table, options, train.positions)
     augment = options.augment if isinstance(options, ImageOptions) else "none"
-    return Splits(table.features, scaling, num_classes, train, validation, augment), test
+    splits = Splits(table.features, scaling, num_classes, train, validation, augment, table.layout)
+    return splits, test
 
 
 def pixel_scaling() -> Scaling:

@@ -6,13 +6,14 @@ from fairjax.engine.fit import Fit, Search
 from fairjax.engine.head import LANES, Head, HeadFit, Split
 from fairjax.engine.launcher import Launcher
 from fairjax.engine.mesh import make_mesh, replicate
+from fairjax.engine.objective import Loss, Objective, Step
 from fairjax.engine.options import TrainOptions
 from fairjax.engine.pmap import make_pmap_step, shard_batch
 from fairjax.engine.predictor import Predictor, embed_images
 from fairjax.engine.reweighting import Reweighting
+from fairjax.engine.sampling import balancing_weights, row_order
 from fairjax.engine.selection import RULES, Judge, Score
 from fairjax.engine.sharing import SharedFits
-from fairjax.engine.stepper import row_order
 from fairjax.engine.trainer import DivergedError, Trainer
 
 __all__ = [
@@ -25,14 +26,18 @@ __all__ = [
     "HeadFit",
     "Judge",
     "Launcher",
+    "Loss",
+    "Objective",
     "Predictor",
     "Reweighting",
     "Score",
     "Search",
     "SharedFits",
     "Split",
+    "Step",
     "TrainOptions",
     "Trainer",
+    "balancing_weights",
     "device_budget",
     "embed_images",
     "make_mesh",

@@ -33,3 +33,4 @@ class Fit(NamedTuple):
     seconds: float
     notices: tuple[str, ...] = ()
     search: Search | None = None
+    weights: np.ndarray | None = None  # Of each training row, in the last epoch or the last refit.

@@ -1,13 +1,11 @@
 """A network's last layer, as a logistic regression on features that stay fixed."""
 
-import dataclasses
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import nnx
 
 from fairjax import influence
 from fairjax.data import Splits
@@ -17,7 +15,6 @@ from fairjax.engine.fit import Fit
 from fairjax.engine.launcher import Program, Target, await_compilations, compile_once
 from fairjax.engine.mesh import replicate, take_rows
 from fairjax.engine.options import TrainOptions
-from fairjax.engine.predictor import Predictor
 from fairjax.engine.selection import Judge, Score
 from fairjax.weights import cross_entropy
 
@@ -69,7 +66,7 @@ class Head:
         self._network, self._judge, self._clock, self._weights = network, judge, clock, weights
         self._began, self._mesh = clock(), network.predictor.network.mesh
         intercept = np.float32(options.head_intercept)
-        head = self._model().head
+        head = network.predictor.module().head
         start = np.vstack([head.kernel[...], intercept * np.asarray(head.bias[...])]).T
         width = max(start.shape[1], data.features.shape[1])
         self._rows: dict[str, _Rows] = {}
@@ -125,11 +122,8 @@ class Head:
 
     def finish(self, head: HeadFit) -> Fit:
         """The network with this head, charged with all the time that has been spent on both."""
-        model = self._model()
-        model.head.kernel = nnx.Param(head.coefficients.T[:-1])
-        model.head.bias = nnx.Param(head.coefficients.T[-1])
-        params = replicate(programs.split_model(model)[1], self._mesh)
-        predictor = dataclasses.replace(self._network.predictor, params=params, cut=head.score.cut)
+        kernel, bias = head.coefficients.T[:-1], head.coefficients.T[-1]
+        predictor = self._network.predictor.with_head(kernel, bias, head.score.cut)
         seconds = self._network.seconds + self._clock() - self._began
         return self._network._replace(predictor=predictor, score=head.score, seconds=seconds)
 
@@ -139,14 +133,10 @@ class Head:
         """What the head reads of each row, followed by the intercept."""
         model = self._network.predictor
         if holds_images(features):
-            inputs = model.over_images(programs.Network.embed, features, rows)
+            inputs = model.embeddings(features, rows)
             return batching.deal(np.pad(inputs, ((0, 0), (0, 1)), constant_values=intercept))
         arrays = (features, model.params, model.buffers, intercept, batching.deal(rows))
         return self._run(_embed, model.network, *arrays, outputs=batching.sharding)
-
-    def _model(self) -> Any:
-        predictor: Predictor = self._network.predictor
-        return nnx.merge(predictor.network.graph, predictor.params, predictor.buffers)
 
     def _run(self, function: Program, spec: Hashable, *args: Any, outputs: Any = None) -> Any:
         paused = self._clock()

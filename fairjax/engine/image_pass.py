@@ -1,21 +1,17 @@
 """Scores or embeds images, a batch at a time."""
 
-from collections.abc import Callable
 from typing import Any
 
-import jax
 import numpy as np
 
 from fairjax.engine.feed import feed, like_a_batch
 from fairjax.engine.launcher import Target, compile_once
 from fairjax.engine.mesh import on_cpu
-from fairjax.engine.programs import Network
+from fairjax.engine.programs import Method, Network
 
 # Pixels on each device. A CPU is fastest while the maps fit in its cache.
 _CPU_PIXELS, _ACCELERATOR_PIXELS = 1 << 19, 1 << 23
 _MOST_ROWS = 1024
-
-Method = Callable[[Network, Any, Any, jax.Array], jax.Array]  # `Network.apply` or `Network.embed`.
 
 
 class ImagePass:

@@ -26,7 +26,7 @@ class Midway(NamedTuple):
     """The part of an epoch that is done. With the rest of a `FitState`, it resumes exactly."""
 
     steps: Any
-    logits: Any  # `[steps of an epoch, batch size, logits]`, on any number of devices.
+    seen: programs.Seen  # `[steps of an epoch, batch size, ...]`, on any number of devices.
     refresh_groups: Any
 
 
@@ -39,7 +39,8 @@ class ImageStepper(Stepper):
     def initial(self) -> FitState:
         size = min(self._options.batch_size, self._num_rows)
         logits = np.zeros((-(-self._num_rows // size), size, self._num_logits), np.float32)
-        midway = Midway(np.int32(0), logits, np.zeros(_GROUP_FIELDS, np.float32))
+        seen = programs.Seen(logits, logits[..., 0] if self._objective else None)
+        midway = Midway(np.int32(0), seen, np.zeros(_GROUP_FIELDS, np.float32))
         return self._start._replace(midway=midway)
 
     @property
@@ -49,26 +50,29 @@ class ImageStepper(Stepper):
     @contextlib.contextmanager
     def epochs(self, launcher: Launcher, pause: Pause) -> Iterator[Launch]:
         constants, weights, size = self._constants, self._starting_weights, self._options.batch_size
-        unordered = programs.Recorded(constants.train_rows, self._no_logits)
-        example = (constants, weights, unordered, self._filled(0))
+        nothing = programs.Seen(self._no_logits, self._start.applied)
+        example = (constants, weights, constants.train_rows, nothing, self._filled(0))
         summarize = compile_once(programs.summarize, None, self.target, *example)
         train, score = self.compile_steps(), self._score
 
         def launch(state: FitState, epoch: int, cut: float) -> Epoch:
             refreshes = self._refreshes_before(epoch)
-            if refreshes and state.midway.steps == 0:
-                state, groups = self.refresh(state, cut)
-                state = state._replace(midway=state.midway._replace(refresh_groups=groups))
-            before, order = state, self._order(epoch)
+            if state.midway.steps == 0:
+                state, groups = self._prepare(state, epoch, cut)
+                if refreshes:
+                    state = state._replace(midway=state.midway._replace(refresh_groups=groups))
+            before, order = state, self._order(state, epoch)
             for state in train(before, epoch):
                 pause(state)
 
-            logits = collect_batches(np.asarray(state.midway.logits), len(order), size)
-            recorded = programs.Recorded(order, logits)
+            seen = jax.tree.map(
+                lambda part: collect_batches(np.asarray(part), len(order), size), state.midway.seen
+            )
+            weights = self._loss_weights(state, epoch)
             return Epoch(
-                state._replace(recorded=state.recorded and recorded, midway=self.initial.midway),
+                state.after(state.learner, order, seen)._replace(midway=self.initial.midway),
                 score(state.params, self._data.validation.positions),
-                summarize(constants, self._weights(state, epoch), recorded, self._filled(cut)),
+                summarize(constants, weights, order, seen, self._filled(cut)),
                 state.midway.refresh_groups if refreshes else None,
             )
 
@@ -83,28 +87,29 @@ class ImageStepper(Stepper):
             _step,
             (self._training, data.augment != "none"),
             self.target,
-            *(constants, self._starting_weights, self._start.params, self._start.opt_state),
+            *(constants, self._starting_weights, self._start.learner),
             *(like_a_batch(data.features, len(slots), mesh), boxes, slots, np.float32(0)),
         )
 
-        def launch_steps(state: FitState, epoch: int) -> Iterator[tuple[Any, Any, jax.Array]]:
-            done, weights = int(state.midway.steps), self._weights(state, epoch)
-            batches = self._batches(self._order(epoch))[done:]
+        def launch_steps(state: FitState, epoch: int) -> Iterator[tuple[Any, programs.Seen]]:
+            done, weights = int(state.midway.steps), self._loss_weights(state, epoch)
+            batches = self._batches(self._order(state, epoch))[done:]
             boxes = augment.draw_boxes(data.augment, self._seed, epoch, self._num_rows)
             images = feed(data.features, data.train.positions[batches], mesh)
             rates = np.asarray(self._learning_rates(epoch))[done:]
-            outputs = (state.params, state.opt_state, None)
+            outputs = (state.learner, None)
             for batch, slots, rate in zip(images, batches, rates, strict=True):
-                outputs = step(constants, weights, *outputs[:2], batch, boxes[slots], slots, rate)
+                outputs = step(constants, weights, outputs[0], batch, boxes[slots], slots, rate)
                 yield outputs
 
         def train(state: FitState, epoch: int) -> Iterator[FitState]:
-            midway = state.midway._replace(logits=np.array(state.midway.logits))
+            midway = state.midway._replace(seen=jax.tree.map(np.array, state.midway.seen))
             steps = enumerate(_one_behind(launch_steps(state, epoch)), int(midway.steps))
-            for number, (params, opt_state, logits) in steps:
-                midway.logits[number] = np.asarray(logits)[: midway.logits.shape[1]]
+            for number, (learner, seen) in steps:
+                for kept, new in zip(*map(jax.tree.leaves, (midway.seen, seen)), strict=True):
+                    kept[number] = np.asarray(new)[: kept.shape[1]]
                 midway = midway._replace(steps=np.int32(number + 1))
-                yield state._replace(params=params, opt_state=opt_state, midway=midway)
+                yield state._replace(learner=learner, midway=midway)
 
         return train
 
@@ -140,15 +145,12 @@ def _step(
     spec: tuple[programs.Training, bool],
     constants: programs.Constants,
     weights: jax.Array,
-    params: Any,
-    opt_state: Any,
+    learner: programs.Learner,
     images: jax.Array,
     boxes: jax.Array,
     slots: jax.Array,
     learning_rate: jax.Array,
-) -> tuple[Any, Any, jax.Array]:
+) -> tuple[programs.Learner, programs.Seen]:
     training, augments = spec
     inputs = augment.resample(images, boxes) if augments else images
-    return programs.step(
-        training, constants, weights, params, opt_state, inputs, slots, learning_rate
-    )
+    return programs.step(training, constants, weights, learner, inputs, slots, learning_rate)

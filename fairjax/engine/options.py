@@ -8,6 +8,7 @@ from fairjax.options import Options
 
 Optimizer = Literal["adam", "adamw", "sgd", "adagrad"]
 Schedule = Literal["constant", "cosine", "linear"]
+Sampling = Literal["shuffle", "classes", "cells", "weights"]
 Selection = Literal[
     "last",
     "best_accuracy",
@@ -34,6 +35,7 @@ class TrainOptions(Options):
     schedule: Schedule = "constant"
     weight_decay: float = Field(0.0, ge=0)
     momentum: float = Field(0.9, ge=0, lt=1)  # Of SGD, and Adam's first moment.
+    sampling: Sampling | None = None  # None leaves it to the method.
     refit_head: bool | None = None  # None: only if the method needs it.
     head_l2: PositiveFloat = 1.0
     head_intercept: bool = True

@@ -1,6 +1,8 @@
 """A trained network with its threshold."""
 
 import dataclasses
+import functools
+from collections.abc import Callable
 from typing import Any, Self
 
 import jax
@@ -11,7 +13,7 @@ from jax.sharding import Mesh
 from fairjax.data import Scaling
 from fairjax.engine import programs
 from fairjax.engine.feed import holds_images
-from fairjax.engine.image_pass import ImagePass, Method
+from fairjax.engine.image_pass import ImagePass
 from fairjax.engine.launcher import Target, compile_once
 from fairjax.engine.mesh import replicate
 from fairjax.engine.options import Optimizer
@@ -26,24 +28,49 @@ class Predictor:
     With two classes, 1 is predicted above log-odds `cut`.
     """
 
+    model: ModelOptions
     network: programs.Network
     params: Any
     buffers: Any
     cut: float
 
+    @classmethod
+    def of(cls, model: ModelOptions, module: nnx.Module, mesh: Mesh, cut: float = 0.0) -> Self:
+        """From a module of the kind that `model` builds."""
+        graph, *arrays = programs.split_model(module)
+        params, buffers = replicate(arrays, mesh)
+        return cls(model, programs.Network(graph, mesh), params, buffers, cut)
+
+    def module(self) -> Any:
+        """A copy of the network as an NNX module."""
+        return nnx.merge(self.network.graph, self.params, self.buffers)
+
+    def with_head(self, kernel: Any, bias: Any, cut: float) -> Self:
+        module = self.module()
+        module.head.kernel, module.head.bias = nnx.Param(kernel), nnx.Param(bias)
+        params = replicate(programs.split_model(module)[1], self.network.mesh)
+        return dataclasses.replace(self, params=params, cut=cut)
+
     def logits(self, features: Any, rows: np.ndarray | None = None) -> np.ndarray:
         """The logits of `rows` of `features`, by default of all."""
         rows = np.arange(len(features), dtype=np.int32) if rows is None else rows
-        if holds_images(features):
-            return self.over_images(programs.Network.apply, features, rows)
-        args = (features, self.params, self.buffers, rows)
-        score = compile_once(programs.score, self.network, Target(self.network.mesh), *args)
-        return np.asarray(score(*args))
+        return self.compile(programs.Network.apply, features, rows)()
 
-    def over_images(self, method: Method, images: Any, rows: np.ndarray) -> np.ndarray:
-        """The logits or the embeddings of `rows` of `images`."""
-        params, buffers = replicate((self.params, self.buffers), self.network.mesh)
-        return ImagePass(method, self.network, params, buffers, images)(params, rows)
+    def embeddings(self, features: Any, rows: np.ndarray) -> np.ndarray:
+        """What the head reads of `rows` of `features`."""
+        return self.compile(programs.Network.embed, features, rows)()
+
+    def compile(
+        self, method: programs.Method, features: Any, rows: np.ndarray
+    ) -> Callable[[], np.ndarray]:
+        """A function that computes the logits or the embeddings of `rows`."""
+        if holds_images(features):
+            params, buffers = replicate((self.params, self.buffers), self.network.mesh)
+            scan = ImagePass(method, self.network, params, buffers, features)
+            return functools.partial(scan, params, rows)
+        spec, args = (self.network, method), (features, self.params, self.buffers, rows)
+        score = compile_once(programs.score, spec, Target(self.network.mesh), *args)
+        return lambda: np.asarray(score(*args))
 
     def decide(self, logits: np.ndarray) -> np.ndarray:
         """The predicted class of each row."""
@@ -60,7 +87,9 @@ class Predictor:
         cls, arrays: dict[str, np.ndarray], model: ModelOptions, num_classes: int, mesh: Mesh
     ) -> Self:
         """The inverse of `arrays`."""
-        scaling = Scaling(arrays["buffers/shift"], arrays["buffers/scale"])
+        # Only the structure is built, so any scaling of the right width serves.
+        shift = next((a for name, a in arrays.items() if name.endswith("/shift")), np.ones(1))
+        scaling = Scaling(shift, shift)
         prior = prior_logits(np.ones(num_classes))
         abstract = nnx.eval_shape(lambda: model.build(scaling, jax.numpy.array(prior), nnx.Rngs(0)))
         graph, params, buffers = programs.split_model(abstract)
@@ -68,7 +97,7 @@ class Predictor:
             lambda path, _: arrays[jax.tree_util.keystr(path, simple=True, separator="/")],
             {"params": params, "buffers": buffers},
         )
-        return cls(programs.Network(graph, mesh), cut=float(arrays["cut"]), **filled)
+        return cls(model, programs.Network(graph, mesh), cut=float(arrays["cut"]), **filled)
 
 
 def start_model(
@@ -85,13 +114,13 @@ def start_model(
     graph, params, buffers, opt_state = start(*args)
     if pretrained := model.starting_arrays():
         params = replicate(programs.overlay(params, pretrained), mesh)
-    return Predictor(programs.Network(graph, mesh), params, buffers, 0.0), opt_state
+    return Predictor(model, programs.Network(graph, mesh), params, buffers, 0.0), opt_state
 
 
 def embed_images(model: ModelOptions, scaling: Scaling, images: Any, mesh: Mesh) -> np.ndarray:
     """The features that a pretrained model gives each image."""
     pretrained, _ = start_model(model, "sgd", 0, scaling, prior_logits(np.ones(2)), mesh)
-    return pretrained.over_images(programs.Network.embed, images, np.arange(len(images)))
+    return pretrained.embeddings(images, np.arange(len(images)))
 
 
 def prior_logits(class_weights: np.ndarray) -> np.ndarray:

@@ -15,9 +15,10 @@ from jax.sharding import Mesh
 from fairjax import weights as reweighting
 from fairjax.data import Scaling
 from fairjax.engine.mesh import collect_batches, deal_batches, take_rows
+from fairjax.engine.objective import Loss, Step
 from fairjax.engine.optimizers import Hyperparameters, make_optimizer
 from fairjax.engine.options import Optimizer
-from fairjax.engine.step import Batch, train_step
+from fairjax.engine.step import Batch, descend, train_step
 from fairjax.models import ModelOptions
 
 _SCORING_BATCH = 1024  # Rows on each device: few enough for activations to stay in a CPU's cache.
@@ -39,18 +40,15 @@ class Network(NamedTuple):
         """The features that the head reads."""
         return nnx.merge(self.graph, params, buffers).embed(inputs)
 
-    def train(
-        self, params: Any, buffers: Any, inputs: jax.Array, mask: jax.Array
-    ) -> tuple[jax.Array, Any]:
-        """The logits of a training step, and the running batch statistics after it."""
-        model = nnx.merge(self.graph, params, buffers)
-        return model(inputs, mask), nnx.to_pure_dict(nnx.state(model, nnx.BatchStat))
+
+Method = Callable[[Network, Any, Any, jax.Array], jax.Array]  # `Network.apply` or `Network.embed`.
 
 
 class Training(NamedTuple):
     network: Network
     optimizer: Optimizer
     batch_size: int
+    loss: Callable[..., Loss] | None = None  # Of an objective. By default, weighted cross-entropy.
 
 
 class Refreshing(NamedTuple):
@@ -67,6 +65,22 @@ class Constants(NamedTuple):
     validation_rows: jax.Array
     hyperparameters: Hyperparameters
     normalize: jax.Array
+    objective: tuple[jax.Array, dict[str, jax.Array]] | None  # The epochs in all, and its inputs.
+
+
+class Learner(NamedTuple):
+    """What one step hands to the next."""
+
+    params: Any
+    opt_state: Any
+    objective: Any  # If there is one: the number of steps taken, and its state.
+
+
+class Seen(NamedTuple):
+    """What training steps made of their rows."""
+
+    logits: Any
+    weights: Any  # Only under an objective: otherwise they are known beforehand.
 
 
 class Recorded(NamedTuple):
@@ -105,52 +119,79 @@ def overlay(params: Any, part: Any) -> Any:
 
 
 def score(
-    network: Network, features: jax.Array, params: Any, buffers: Any, rows: jax.Array
+    spec: tuple[Network, Method], features: jax.Array, params: Any, buffers: Any, rows: jax.Array
 ) -> jax.Array:
-    """The logits of `rows` of the table."""
+    """The logits or the embeddings of `rows` of the table."""
+    network, method = spec
     # Batches of nearly equal size, so that the last is not mostly padding.
     num_batches = -(-len(rows) // (_SCORING_BATCH * network.mesh.size))
     size = -(-len(rows) // num_batches)
-    logits = jax.lax.map(
-        lambda batch: network.apply(params, buffers, take_rows(features, batch)),
+    outputs = jax.lax.map(
+        lambda batch: method(network, params, buffers, take_rows(features, batch)),
         deal_batches(rows, size, network.mesh),
     )
-    return collect_batches(logits, len(rows), size)
+    return collect_batches(outputs, len(rows), size)
 
 
 def step(
     spec: Training,
     constants: Constants,
     weights: jax.Array,
-    params: Any,
-    opt_state: Any,
+    learner: Learner,
     inputs: jax.Array,
     slots: jax.Array,
     learning_rate: jax.Array,
-) -> tuple[Any, Any, jax.Array]:
-    """Trains on the `inputs` of the training rows in `slots`. Also returns their logits."""
+) -> tuple[Learner, Seen]:
+    """Trains on the `inputs` of the training rows in `slots`."""
     labels = take_rows(constants.train_labels, slots)
     batch = Batch(inputs, labels, take_rows(weights, slots), slots >= 0)
-
-    def forward(params: Any, inputs: jax.Array) -> tuple[jax.Array, Any]:
-        return spec.network.train(params, constants.buffers, inputs, batch.mask)
-
     optimizer = make_optimizer(spec.optimizer, learning_rate, constants.hyperparameters)
-    params, opt_state, _, (logits, statistics) = train_step(
-        forward, optimizer, params, opt_state, batch, constants.normalize != 0
-    )
-    return overlay(params, statistics), opt_state, logits
+    normalize = constants.normalize != 0
+
+    def embed(params: Any) -> tuple[Any, jax.Array]:
+        model = nnx.merge(spec.network.graph, params, constants.buffers)
+        return model, model.embed(inputs, batch.mask)
+
+    def forward(params: Any, _: jax.Array) -> tuple[jax.Array, Any]:
+        model, features = embed(params)
+        return model.head(features), _statistics(model)
+
+    if not (spec.loss and constants.objective and learner.objective):
+        params, opt_state, _, (logits, statistics) = train_step(
+            forward, optimizer, *learner[:2], batch, normalize
+        )
+        return Learner(overlay(params, statistics), opt_state, None), Seen(logits, None)
+
+    own_loss, (epochs, own_inputs) = spec.loss, constants.objective
+    number, state = learner.objective
+    steps_per_epoch = -(-len(weights) // spec.batch_size)
+    scaled = batch.weights * batch.mask.sum() / jnp.maximum(batch.mass(normalize), 1e-30)
+
+    def loss_of(params: Any) -> tuple[jax.Array, Any]:
+        model, features = embed(params)
+        logits = model.head(features)
+        outputs = (features, logits, reweighting.cross_entropy(logits, labels))
+        this = Step(model, inputs, labels, scaled, slots, *outputs, number, steps_per_epoch, epochs)
+        loss = own_loss(this, state, **own_inputs)
+        return loss.value, (Seen(logits, loss.weights), loss.state, _statistics(model))
+
+    params, opt_state, _, (seen, state, statistics) = descend(loss_of, optimizer, *learner[:2])
+    return Learner(overlay(params, statistics), opt_state, (number + 1, state)), seen
+
+
+def _statistics(model: nnx.Module) -> Any:
+    return nnx.to_pure_dict(nnx.state(model, nnx.BatchStat))
 
 
 def summarize(
-    _: None, constants: Constants, weights: jax.Array, recorded: Recorded, cut: jax.Array
+    _: None, constants: Constants, weights: jax.Array, order: jax.Array, seen: Seen, cut: jax.Array
 ) -> jax.Array:
     """An epoch's mean training loss, followed by the groups that its steps saw."""
-    order, logits = recorded
     labels = take_rows(constants.train_labels, order)
-    losses = reweighting.cross_entropy(logits, labels)
-    wrong = reweighting.misclassified(logits, labels, cut)
-    groups = reweighting.group_rows(wrong, losses, take_rows(weights, order), order >= 0)
+    losses = reweighting.cross_entropy(seen.logits, labels)
+    wrong = reweighting.misclassified(seen.logits, labels, cut)
+    applied = take_rows(weights, order) if seen.weights is None else seen.weights
+    groups = reweighting.group_rows(wrong, losses, applied, order >= 0)
     return jnp.concatenate([losses.mean(keepdims=True), *groups])
 
 
@@ -158,36 +199,28 @@ def train_epoch(
     spec: Training,
     features: jax.Array,
     constants: Constants,
-    params: Any,
-    opt_state: Any,
+    learner: Learner,
     weights: jax.Array,
     order: jax.Array,
     learning_rates: jax.Array,
     cut: jax.Array,
-) -> tuple[Any, Any, Recorded, jax.Array, jax.Array]:
-    """Visits each training row once, in `order`, and then scores the validation rows.
+) -> tuple[Learner, jax.Array, Seen, jax.Array, jax.Array]:
+    """Visits the training rows in `order`, and then scores the validation rows.
 
-    Returns the parameters, the optimiser's state, the training logits, the validation logits
-    and the summary.
+    After the learner come the order, what the steps saw, the validation logits and the summary.
     """
 
-    def next_step(carry: tuple[Any, Any], this: tuple[jax.Array, jax.Array]) -> tuple[Any, Any]:
+    def next_step(learner: Learner, this: tuple[jax.Array, jax.Array]) -> tuple[Learner, Seen]:
         slots, learning_rate = this
         inputs = take_rows(features, take_rows(constants.train_rows, slots))
-        *state, logits = step(spec, constants, weights, *carry, inputs, slots, learning_rate)
-        return tuple(state), logits
+        return step(spec, constants, weights, learner, inputs, slots, learning_rate)
 
     steps = (deal_batches(order, spec.batch_size, spec.network.mesh), learning_rates)
-    (params, opt_state), logits = jax.lax.scan(next_step, (params, opt_state), steps)
-    recorded = Recorded(order, collect_batches(logits, len(order), spec.batch_size))
-    validation = score(spec.network, features, params, constants.buffers, constants.validation_rows)
-    return (
-        params,
-        opt_state,
-        recorded,
-        validation,
-        summarize(None, constants, weights, recorded, cut),
-    )
+    learner, seen = jax.lax.scan(next_step, learner, steps)
+    seen = jax.tree.map(lambda part: collect_batches(part, len(order), spec.batch_size), seen)
+    model = (learner.params, constants.buffers)
+    validation = score((spec.network, Network.apply), features, *model, constants.validation_rows)
+    return learner, order, seen, validation, summarize(None, constants, weights, order, seen, cut)
 
 
 def refresh(
@@ -207,6 +240,7 @@ def refresh(
         rows = jnp.empty_like(source.logits).at[source.order]
         logits = rows.set(source.logits, unique_indices=True, mode="promise_in_bounds")
     else:
-        logits = score(spec.network, features, source, constants.buffers, constants.train_rows)
+        scoring = (spec.network, Network.apply)
+        logits = score(scoring, features, source, constants.buffers, constants.train_rows)
     state, groups = spec.update(state, logits, constants.train_labels, cut=cut, **numbers)
     return state, jnp.concatenate(groups)

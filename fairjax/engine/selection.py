@@ -63,6 +63,7 @@ class Judge:
     """Applies the threshold and selection rule of `options` to one seed's validation rows."""
 
     def __init__(self, options: TrainOptions, class_shares: np.ndarray, validation: Rows) -> None:
+        self._given = (options, class_shares, validation)
         self.name: Selection = options.selection or "best_accuracy"
         self.rule = RULES[self.name]
         self.point = operating_point(options, class_shares)
@@ -73,6 +74,11 @@ class Judge:
         self._labels, self._num_classes = validation.labels, len(class_shares)
         self._sensitive = {} if self.rule.sensitive_use == "none" else validation.sensitive
         self.attributes = tuple(self._sensitive)  # Those that the rule reads.
+
+    def with_rule(self, rule: Selection | None) -> "Judge":
+        """A judge of the same rows, for another stage of a method."""
+        options, class_shares, validation = self._given
+        return Judge(options.model_copy(update={"selection": rule}), class_shares, validation)
 
     def score(self, epoch: int, logits: np.ndarray, held_share: float | None = None) -> Score:
         """Fixes the threshold on these validation logits, and measures the model there.

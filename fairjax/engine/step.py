@@ -1,5 +1,6 @@
 """The weighted train step."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -55,8 +56,18 @@ def train_step(
 
     # Dividing by the global mass and then summing stays right when slices differ in their padding.
     mass = over_devices(batch.mass(normalize))
-    (loss, outputs), gradients = jax.value_and_grad(weighted_loss, has_aux=True)(
-        params, forward, batch, mass
-    )
+    loss_of = functools.partial(weighted_loss, forward=forward, batch=batch, mass=mass)
+    return descend(loss_of, optimizer, params, opt_state, over_devices)
+
+
+def descend(
+    loss_of: Callable[[Any], tuple[jax.Array, Any]],
+    optimizer: optax.GradientTransformation,
+    params: Any,
+    opt_state: Any,
+    over_devices: Callable[[Any], Any] = lambda value: value,
+) -> tuple[Any, Any, jax.Array, Any]:
+    """One step on any loss. Returns the parameters, the optimiser's state and both its outputs."""
+    (loss, outputs), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
     updates, opt_state = optimizer.update(over_devices(gradients), opt_state, params)
     return optax.apply_updates(params, updates), opt_state, over_devices(loss), outputs

@@ -1,6 +1,7 @@
 """The device's side of one fit: its compiled programs, bound to its arrays."""
 
 import contextlib
+import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator
@@ -14,24 +15,34 @@ from fairjax.data import Splits
 from fairjax.engine import programs
 from fairjax.engine.launcher import Launcher, Target, compile_once
 from fairjax.engine.mesh import replicate
+from fairjax.engine.objective import Objective
 from fairjax.engine.optimizers import Hyperparameters, schedule_factors
 from fairjax.engine.options import TrainOptions
 from fairjax.engine.predictor import Predictor, prior_logits, start_model
 from fairjax.engine.reweighting import Reweighting
+from fairjax.engine.sampling import fixed_visits, row_order
 from fairjax.models import ModelOptions
 
-_ORDER_STREAM = 2  # The data take the streams 0 and 1 of a seed.
 _SMALL_STEP = 1 << 23  # Parameters times rows in a batch.
 
 
 class FitState(NamedTuple):
     """What one epoch hands to the next."""
 
-    params: Any
-    opt_state: Any
-    rule_state: Any  # Of the reweighting rule, if there is one.
-    recorded: programs.Recorded | None  # If that rule reads the training logits.
+    learner: programs.Learner
+    rule_state: Any = None  # Of the reweighting rule, if there is one.
+    recorded: programs.Recorded | None = None  # If that rule reads the training logits.
+    applied: Any = None  # The weights that an objective gave, in the order of the steps.
     midway: Any = None  # Of a stepper whose epochs can be saved before their end.
+
+    @property
+    def params(self) -> Any:
+        return self.learner.params
+
+    def after(self, learner: programs.Learner, order: Any, seen: programs.Seen) -> "FitState":
+        """The state at the end of an epoch."""
+        recorded = self.recorded and programs.Recorded(order, seen.logits)
+        return self._replace(learner=learner, recorded=recorded, applied=seen.weights)
 
 
 class Epoch(NamedTuple):
@@ -49,13 +60,6 @@ Launch = Callable[
 Pause = Callable[[FitState], None]  # Takes a state from which the epoch could carry on.
 
 
-def row_order(seed: int, epoch: int, num_rows: int) -> np.ndarray:
-    """The order of the training rows, which depends on the seed and the epoch alone."""
-    # NumPy shuffles many times faster than `jax.random.permutation`, which sorts.
-    rng = np.random.default_rng([seed, _ORDER_STREAM, epoch])
-    return rng.permutation(num_rows).astype(np.int32)
-
-
 class Stepper:
     """Starts a model, and launches whole epochs of a table without waiting for them."""
 
@@ -69,15 +73,20 @@ class Stepper:
         seed: int,
         mesh: Mesh,
         weights: np.ndarray,
-        rule: Reweighting | None,
+        rule: Reweighting | None = None,
+        objective: Objective | None = None,
+        start: Any = None,
     ) -> None:
         self._data, self._options, self._seed, self._rule = data, options, seed, rule
         self._mesh, self._num_rows = mesh, len(data.train.labels)
+        self._objective, self._visits = objective, fixed_visits(options.sampling, data)
 
-        prior = prior_logits(np.bincount(data.train.labels, weights, data.num_classes))
+        mass = weights if self._visits is None else weights * self._visits
+        prior = prior_logits(np.bincount(data.train.labels, mass, data.num_classes))
         new, opt_state = start_model(model, options.optimizer, seed, data.scaling, prior, mesh)
-        self._network, self._num_logits = new.network, len(prior)
-        self._training = programs.Training(new.network, options.optimizer, options.batch_size)
+        self._new, self._network, self._num_logits = new, new.network, len(prior)
+        loss = objective.loss if objective else None
+        self._training = programs.Training(new.network, options.optimizer, options.batch_size, loss)
         self._starting_weights = replicate(weights.astype(np.float32), mesh)
         self._constants = programs.Constants(
             new.buffers,
@@ -86,14 +95,20 @@ class Stepper:
             replicate(data.validation.positions, mesh),
             Hyperparameters(self._filled(options.weight_decay), self._filled(options.momentum)),
             self._filled(bool(rule and rule.normalize_batches)),
+            self._place((options.epochs, dict(objective.inputs))) if objective else None,
         )
 
-        self._start = FitState(new.params, opt_state, None, None)
+        params = replicate(programs.overlay(new.params, start), mesh) if start else new.params
+        self._start = FitState(programs.Learner(params, opt_state, None))
+        if objective:
+            learner = self._start.learner._replace(objective=self._place((0, objective.state)))
+            self._start = FitState(learner, applied=self._starting_weights)
         if rule:
             recorded = programs.Recorded(self._constants.train_rows, self._no_logits)
+            # Other kinds of sampling leave rows out of an epoch, and so without recorded logits.
+            records = rule.refresh == "recorded" and options.sampling in (None, "shuffle")
             self._start = self._start._replace(
-                rule_state=replicate(rule.state, mesh),
-                recorded=recorded if rule.refresh == "recorded" else None,
+                rule_state=replicate(rule.state, mesh), recorded=recorded if records else None
             )
             self._numbers = {key: self._filled(value) for key, value in rule.numbers.items()}
             spec = programs.Refreshing(self._network, rule.update)
@@ -114,14 +129,9 @@ class Stepper:
         """Compiles what an epoch needs, and yields the function that launches one."""
 
         def launch(state: FitState, epoch: int, cut: float) -> Epoch:
-            groups = None
-            if self._refreshes_before(epoch):
-                state, groups = self.refresh(state, cut)
-            params, opt_state, recorded, logits, summary = train(
-                *self._arguments(state, epoch, cut)
-            )
-            state = FitState(params, opt_state, state.rule_state, state.recorded and recorded)
-            return Epoch(state, logits, summary, groups)
+            state, groups = self._prepare(state, epoch, cut)
+            learner, order, seen, logits, summary = train(*self._arguments(state, epoch, cut))
+            return Epoch(state.after(learner, order, seen), logits, summary, groups)
 
         example = (self._data.features, *self._arguments(self.initial, 1, 0))
         with launcher.epochs(programs.train_epoch, self._training, self.target, *example) as train:
@@ -134,11 +144,27 @@ class Stepper:
         return state._replace(rule_state=rule_state), groups
 
     def predictor(self, params: Any, cut: float) -> Predictor:
-        return Predictor(self._network, params, self._constants.buffers, cut)
+        return dataclasses.replace(self._new, params=params, cut=cut)
+
+    def last_weights(self, state: FitState) -> np.ndarray:
+        """The weight that each training row received in the last epoch, over all its visits."""
+        order = self._order(state, self._options.epochs)
+        weights = np.asarray(self._loss_weights(state, self._options.epochs))[order]
+        applied = weights if state.applied is None else np.asarray(state.applied)
+        return np.bincount(order, applied, self._num_rows)
+
+    def _prepare(self, state: FitState, epoch: int, cut: float) -> tuple[FitState, Any]:
+        """Does the work that lies between an epoch and the one before. Also returns any groups."""
+        if self._objective and self._objective.between_epochs and epoch > 1:
+            steps, own = state.learner.objective
+            own = self._objective.between_epochs(own, self.predictor(state.params, cut))
+            learner = state.learner._replace(objective=(steps, self._place(own)))
+            state = state._replace(learner=learner)
+        return self.refresh(state, cut) if self._refreshes_before(epoch) else (state, None)
 
     def _arguments(self, state: FitState, epoch: int, cut: float) -> tuple[Any, ...]:
-        this_epoch = (self._weights(state, epoch), self._order(epoch), self._learning_rates(epoch))
-        return self._constants, state.params, state.opt_state, *this_epoch, self._filled(cut)
+        rows = (self._loss_weights(state, epoch), self._order(state, epoch))
+        return self._constants, state.learner, *rows, self._learning_rates(epoch), self._filled(cut)
 
     def _refreshes_before(self, epoch: int) -> bool:
         return self._rule is not None and epoch > max(self._rule.first_refresh, 1)
@@ -157,8 +183,18 @@ class Stepper:
         reweighted = self._rule and epoch > self._rule.warmup
         return state.rule_state.weights if reweighted else self._starting_weights
 
-    def _order(self, epoch: int) -> np.ndarray:
-        return row_order(self._seed, epoch, self._num_rows)
+    def _loss_weights(self, state: FitState, epoch: int) -> jax.Array:
+        by_visits = self._options.sampling == "weights"
+        return self._filled(1, self._num_rows) if by_visits else self._weights(state, epoch)
+
+    def _order(self, state: FitState, epoch: int) -> np.ndarray:
+        by_visits = self._options.sampling == "weights"
+        visits = np.asarray(self._weights(state, epoch)) if by_visits else self._visits
+        return row_order(self._seed, epoch, self._num_rows, visits)
+
+    def _place(self, tree: Any) -> Any:
+        """On the devices, with Python's numbers as arrays, whose type no step changes."""
+        return replicate(jax.tree.map(np.asarray, tree), self._mesh)
 
     @property
     def _no_logits(self) -> jax.Array:

@@ -1,21 +1,26 @@
 """The loop over epochs, which is all that a method sees of the engine."""
 
+import contextlib
 import dataclasses
 import functools
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import Any, Self
 
 import numpy as np
 
 from fairjax.data import Rows, Splits
+from fairjax.engine import programs
 from fairjax.engine.checkpoints import Checkpoints, Progress
+from fairjax.engine.feed import holds_images
 from fairjax.engine.fit import Fit
 from fairjax.engine.head import Head
 from fairjax.engine.image_stepper import ImageStepper
 from fairjax.engine.launcher import Launcher, await_compilations
 from fairjax.engine.mesh import replicate
+from fairjax.engine.objective import Objective
 from fairjax.engine.options import TrainOptions
 from fairjax.engine.predictor import Predictor, prior_logits, start_model
 from fairjax.engine.reweighting import Reweighting
@@ -50,6 +55,23 @@ class Trainer:
     on_epoch: Callable[[], None] = lambda: None
     on_step: Callable[[], None] = lambda: None  # Only where an epoch is long: on images.
     shared: SharedFits | None = None  # With the other runs on the same splits.
+    # The seconds of a method's work beside the fit that it returns.
+    other_seconds: list[float] = dataclasses.field(default_factory=list)
+
+    def using(
+        self, *, model: ModelOptions | None = None, data: Splits | None = None, **options: Any
+    ) -> Self:
+        """A trainer for another model, other inputs or other values of `train`."""
+        changed = self.options.model_copy(update=options)
+        judge = self.judge.with_rule(changed.selection) if "selection" in options else self.judge
+        return dataclasses.replace(
+            self,
+            model=model or self.model,
+            data=data or self.data,
+            options=changed,
+            judge=judge,
+            shared=None if data else self.shared,
+        )
 
     def fit(
         self,
@@ -57,6 +79,8 @@ class Trainer:
         *,
         weights: np.ndarray | None = None,
         reweighting: Reweighting | None = None,
+        objective: Objective | None = None,
+        start: Any = None,
     ) -> Fit:
         """Trains a new model by gradient descent, and returns the epoch that the judge selects.
 
@@ -66,11 +90,21 @@ class Trainer:
             name: Under which the fit is checkpointed. Each fit of a method needs its own.
             weights: One for each training row; by default all are 1.
             reweighting: A rule that rebuilds the weights as training goes on.
+            objective: A loss over the batch, in place of the weighted cross-entropy.
+            start: Parameters, nested like the model's, that replace some of the initial ones.
         """
-        if reweighting is None and self.options.refit_head:
-            head = self.fit_head(name, weights=weights)
-            return head.finish(head.initial)
-        return self._train(name, weights, reweighting)
+        if reweighting or objective or start:
+            return self._run_epochs(name, weights, reweighting, objective, start)
+        if not self.options.refit_head:
+            return self._train(name, weights)
+        head = self.fit_head(name, weights=weights)
+        return head.finish(head.initial)._replace(weights=weights)
+
+    def first_stage(self, name: str = "first") -> Predictor:
+        """A plain fit for a method to build on. Its time is charged to the run."""
+        fit = self.fit(name)
+        self.other_seconds.append(fit.seconds)
+        return fit.predictor
 
     def fit_head(self, name: str = "fit", *, weights: np.ndarray | None = None) -> Head:
         """Trains a new model's features, and fits its head by Newton's method to convergence.
@@ -85,28 +119,57 @@ class Trainer:
             untrained = Score(epoch=0, cut=0, positive_share=0, accuracy=0, merit=0, collapsed=True)
             network = Fit(start_model(*parts)[0], untrained, log=[], seconds=0)
         else:
-            network = self._train(name, weights, None)
+            network = self._train(name, weights)
         return Head(network, every_row, self.data, self.options, self.judge, self.clock)
 
     def score(self, predictor: Predictor, rows: Rows) -> np.ndarray:
         """The logits of a whole split."""
-        return predictor.logits(self.data.features, rows.positions)
+        return self._pass(programs.Network.apply, predictor, rows)
+
+    def embed(self, predictor: Predictor, rows: Rows) -> np.ndarray:
+        """What the head reads of a whole split."""
+        return self._pass(programs.Network.embed, predictor, rows)
+
+    @contextlib.contextmanager
+    def timed(self) -> Iterator[None]:
+        """Charges the run with work that a method does on the host."""
+        await_compilations()
+        began = self.clock()
+        yield
+        self.other_seconds.append(self.clock() - began)
+
+    def adopt(self, predictor: Predictor) -> Fit:
+        """The fit of a model that was made in another way, with its threshold."""
+        score = self.judge.score(0, self.score(predictor, self.data.validation))
+        return Fit(dataclasses.replace(predictor, cut=score.cut), score, log=[], seconds=0)
+
+    def _pass(self, method: programs.Method, predictor: Predictor, rows: Rows) -> np.ndarray:
+        compute = predictor.compile(method, self.data.features, rows.positions)
+        with self.timed():
+            return compute()
 
     def _or_ones(self, weights: np.ndarray | None) -> np.ndarray:
         return np.ones(len(self.data.train.labels)) if weights is None else weights
 
-    def _train(self, name: str, weights: np.ndarray | None, rule: Reweighting | None) -> Fit:
-        train = functools.partial(self._run_epochs, name, self._or_ones(weights), rule)
-        if self.shared is None or weights is not None or rule is not None:
+    def _train(self, name: str, weights: np.ndarray | None) -> Fit:
+        train = functools.partial(self._run_epochs, name, weights)
+        if self.shared is None or weights is not None or self.options.sampling == "cells":
             return train()
         descent = self.options.model_dump_json(exclude={"refit_head", "head_l2", "head_intercept"})
         return self.shared.get((self.model, descent, self.judge.attributes), train)
 
-    def _run_epochs(self, name: str, weights: np.ndarray, reweighting: Reweighting | None) -> Fit:
+    def _run_epochs(
+        self,
+        name: str,
+        weights: np.ndarray | None,
+        reweighting: Reweighting | None = None,
+        objective: Objective | None = None,
+        start: Any = None,
+    ) -> Fit:
         mesh, name, epochs = self.launcher.mesh, self.prefix + name, self.options.epochs
-        stepper = (ImageStepper if self.model.reads_images else Stepper)(
-            self.data, self.model, self.options, self.seed, mesh, weights, reweighting
-        )
+        basics = (self.data, self.model, self.options, self.seed, mesh, self._or_ones(weights))
+        kind = ImageStepper if holds_images(self.data.features) else Stepper
+        stepper = kind(*basics, reweighting, objective, start)
         progress = Progress(0, stepper.initial, [], [], 0.0)
         if saved := self.checkpoints.restore(name, like=stepper.initial):
             progress = saved._replace(state=replicate(saved.state, mesh))
@@ -140,7 +203,11 @@ class Trainer:
                 self.on_epoch()
 
         score, params = progress.candidates[0]
-        return Fit(stepper.predictor(params, score.cut), score, progress.log, progress.seconds)
+        fit = Fit(stepper.predictor(params, score.cut), score, progress.log, progress.seconds)
+        samples = self.options.sampling in ("classes", "cells")
+        if weights is None and not (reweighting or objective or samples):
+            return fit
+        return fit._replace(weights=stepper.last_weights(progress.state))
 
     @functools.cached_property
     def _base_rate(self) -> float:

@@ -29,13 +29,23 @@ def check_sensitive(who: str, table: Table, otherwise: str) -> None:
         raise InputError(f"{who} needs sensitive labels. Set data.sensitive, or {otherwise}.")
 
 
-def check_two_by_two(who: str, table: Table) -> None:
-    """Two classes, and two groups in each attribute."""
+def check_columns(who: str, data: DataOptions) -> None:
+    if data.gives_pixels:
+        raise InputError(
+            f"{who} reads columns, and {data.name!r} has images. Set data.frozen to true to give "
+            "it the images' features, or choose another method."
+        )
+
+
+def check_two_classes(who: str, table: Table) -> None:
     if len(classes := table.labels.names) > 2:
         raise InputError(
             f"{who} supports two classes, and the label has {len(classes)} "
             f"({listing(classes, 4)}). Merge classes, or choose another method."
         )
+
+
+def check_two_groups(who: str, table: Table) -> None:
     for attribute, groups in table.sensitive.items():
         if len(groups.names) > 2:
             raise InputError(

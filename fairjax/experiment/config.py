@@ -129,8 +129,14 @@ class Config(Options):
                 f"Method {entry.name!r} needs train.refit_head to be {method.refit_head}. Set that "
                 "key only in the entries of other methods."
             )
+        if (train.refit_head or method.refit_head) and train.sampling in ("classes", "cells"):
+            raise InputError(
+                f"Method {entry.label!r} refits its head on every row, which would undo "
+                f"train.sampling: {train.sampling}. Set that key only where no head is refitted."
+            )
         left_to_method = {
             "selection": train.selection or method.selection,
+            "sampling": train.sampling or method.sampling,
             "refit_head": bool(train.refit_head or method.refit_head),
         }
         return Recipe(

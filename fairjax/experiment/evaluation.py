@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from fairjax import metrics
-from fairjax.data import Categories, Rows, Table
+from fairjax.data import Categories, Rows, Splits, Table
 from fairjax.engine import Predictor
 from fairjax.engine.predictor import log_probabilities
 from fairjax.errors import listing
@@ -41,6 +41,27 @@ def evaluate(predictor: Predictor, table: Table, test: Rows) -> tuple[list[Measu
         )
         notices += _undefined_rates(attribute, groups, classes, counts)
     return measurements, notices
+
+
+def with_training_weights(
+    measurements: list[Measurement], splits: Splits, weights: np.ndarray
+) -> list[Measurement]:
+    """Adds how much weight each group and class of the training rows received."""
+
+    def described(measured: Measurement) -> Measurement:
+        if measured.attribute is None:
+            return measured
+        cells = splits.train.about(measured.attribute).cells(splits.num_classes) + 1
+        size = len(measured.groups) * splits.num_classes + 1
+        counts, totals = (
+            np.bincount(cells, values, size)[1:].reshape(-1, splits.num_classes)
+            for values in (None, weights / (weights.mean() or 1))
+        )
+        means = np.where(counts > 0, totals / np.maximum(counts, 1), np.array(None))
+        found = {"train_counts": counts.tolist(), "train_weights": means.tolist()}
+        return measured.model_copy(update=found)
+
+    return [described(measured) for measured in measurements]
 
 
 def _defined(values: dict[str, float]) -> dict[str, float | None]:

@@ -1,7 +1,7 @@
 """Turns an image set into a table of a pretrained network's features, which are cached."""
 
-import dataclasses
 import io
+from collections.abc import Mapping
 from pathlib import Path
 
 import filelock
@@ -9,25 +9,24 @@ import jax
 import numpy as np
 from jax.sharding import Mesh
 
-from fairjax.data import Categories, ImageOptions, Layout, Table, pixel_scaling
-from fairjax.data.images.content import digest
+from fairjax.data import Categories, ImageStore, Layout, pixel_scaling
 from fairjax.data.layout import Numbers
 from fairjax.data.raw import sha256_of
 from fairjax.engine import embed_images
 from fairjax.errors import InputError
 from fairjax.experiment import storage
-from fairjax.models import ResNet18, pretrained
+from fairjax.models import ResNet18
 
 
-def freeze(table: Table, options: ImageOptions, mesh: Mesh) -> Table:
-    """`table` with each image replaced by the 512 numbers that ResNet-18's head would read."""
-    weights = pretrained.find(options.frozen)
-    sha256 = sha256_of(weights)
-    file = table.features.folder / f"features-{sha256[:24]}.npy"
+def frozen_features(
+    images: ImageStore, weights: Path, also: Mapping[str, Categories], mesh: Mesh
+) -> tuple[np.ndarray, Layout]:
+    """The 512 numbers that ResNet-18's head would read of each image, and `also` these columns."""
+    file = images.folder / f"features-{sha256_of(weights)[:24]}.npy"
     if not file.exists():
         with filelock.FileLock(file.with_suffix(".lock")):
             if not file.exists():
-                _embed(table, weights, mesh, file)
+                _embed(images, weights, mesh, file)
     try:
         by_feature = np.load(file, mmap_mode="r")
     except (EOFError, ValueError):
@@ -35,18 +34,16 @@ def freeze(table: Table, options: ImageOptions, mesh: Mesh) -> Table:
     columns: dict[str, Numbers | Categories] = {
         f"feature {number}": Numbers(values, origin=0.0) for number, values in enumerate(by_feature)
     }
-    columns |= table.sensitive if options.sensitive_as_input else {}
-    layout = Layout.of(columns).model_copy(update={"image_size": options.image_size})
-    return dataclasses.replace(
-        table, features=layout.encode(columns), layout=layout, sha256=digest(table.sha256, sha256)
-    )
+    columns |= also
+    layout = Layout.of(columns).model_copy(update={"image_size": images.image_size})
+    return layout.encode(columns), layout
 
 
-def _embed(table: Table, weights: Path, mesh: Mesh, file: Path) -> None:
+def _embed(images: ImageStore, weights: Path, mesh: Mesh, file: Path) -> None:
     # The cache outlives the device that filled it, so its numbers must not depend on that.
     model = ResNet18(pretrained=weights, precision="float32")
     with jax.default_matmul_precision("highest"):
-        features = embed_images(model, pixel_scaling(), table.features, mesh)
+        features = embed_images(model, pixel_scaling(), images, mesh)
     content = io.BytesIO()
     np.save(content, np.ascontiguousarray(features.T))
     storage.write_atomically(file, content.getvalue())

@@ -31,6 +31,16 @@ class RunId(NamedTuple):
 NO_SWEEP = "default"
 
 
+def use_in_fitting(method: str, recipe: Recipe) -> SensitiveUse:
+    """The sensitive labels that a method is handed."""
+    by_sampling: SensitiveUse = "train" if recipe.train.sampling == "cells" else "none"
+    return _furthest(METHODS[method].sensitive_use_with(recipe.options), by_sampling)
+
+
+def _furthest(*uses: SensitiveUse) -> SensitiveUse:
+    return max(uses, key=get_args(SensitiveUse).index)
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Run:
     """One method at one setting on one seed."""
@@ -44,11 +54,10 @@ class Run:
 
     @property
     def sensitive_use(self) -> SensitiveUse:
-        """The furthest that the method or its selection rule goes."""
-        method = METHODS[self.method]
-        uses = [method.sensitive_use_with(recipe.options) for recipe in self.candidates.values()]
-        uses.append(RULES[self.recipe.train.selection or method.selection].sensitive_use)
-        return max(uses, key=get_args(SensitiveUse).index)
+        """The furthest that the method, its sampling or its selection rule goes."""
+        rule = RULES[self.recipe.train.selection or METHODS[self.method].selection]
+        fitting = (use_in_fitting(self.method, recipe) for recipe in self.candidates.values())
+        return _furthest(rule.sensitive_use, *fitting)
 
     @property
     def epochs(self) -> int:
@@ -84,6 +93,9 @@ def make_plan(config: Config, mesh: Mesh | None = None, image_bytes: int | None 
         for entry in config.methods
         for point in config.settings(entry)
     ]
+    for entry, _, recipe, _ in settings:
+        if METHODS[entry.name].reads_columns:
+            checks.check_columns(f"Method {entry.name!r}", recipe.data)
     recipes = (recipe for *_, candidates in settings for recipe in candidates.values())
     for data, model, size in dict.fromkeys((r.data, r.model, r.train.batch_size) for r in recipes):
         checks.check_model(data, model, size)
@@ -95,14 +107,15 @@ def make_plan(config: Config, mesh: Mesh | None = None, image_bytes: int | None 
     for seed in config.seeds:
         for entry, point, recipe, candidates in settings:
             table = tables.load(recipe.data.before_splitting())
-            one_by_one = METHODS[entry.name].compares_two_groups and table.sensitive
+            uses = {use_in_fitting(entry.name, one) for one in candidates.values()}
+            one_by_one = uses != {"none"} and table.sensitive
             for attribute in one_by_one or [None]:
                 name = RunId(entry.label, describe(point) or NO_SWEEP, seed, attribute)
                 runs.append(Run(name, entry.name, point, recipe, candidates, table))
     for run in runs:
         # Only the groups in the validation rows differ between seeds.
         if run.id.seed == config.seeds[0] or run.sensitive_use != "none":
-            _check(run)
+            _check(run, config.seeds[0])
     _rows.cache_clear()
     return Plan(config, runs, mesh)
 
@@ -110,7 +123,7 @@ def make_plan(config: Config, mesh: Mesh | None = None, image_bytes: int | None 
 _rows = functools.lru_cache(maxsize=4)(draw_rows)
 
 
-def _check(run: Run) -> None:
+def _check(run: Run, first_seed: int) -> None:
     method, table, seed = METHODS[run.method], run.table, run.id.seed
     train, validation, _ = _rows(table, run.recipe.data.split, seed)
     for recipe in run.candidates.values():
@@ -118,11 +131,17 @@ def _check(run: Run) -> None:
         who, use = f"Method {run.method!r}", method.sensitive_use_with(recipe.options)
         if use != "none":
             checks.check_sensitive(who, table, "choose a method without them, such as 'dynamic'")
+        if recipe.train.sampling == "cells":
+            checks.check_sensitive("train.sampling: cells", table, "choose 'classes'")
+        if method.two_classes or method.compares_two_groups:
+            checks.check_two_classes(who, table)
         if method.compares_two_groups:
-            checks.check_two_by_two(who, table)
+            checks.check_two_groups(who, table)
             checks.check_cells(who, table, validation, "validation", seed)
             if use != "validation":
                 checks.check_cells(who, table, train, "training", seed)
+        if method.check and seed == first_seed:
+            method.check(recipe.options, table)
     if RULES[rule := run.recipe.train.selection or method.selection].sensitive_use != "none":
         who = f"The selection rule {rule!r}"
         checks.check_sensitive(who, table, "choose a rule without them, such as 'last'")

@@ -11,8 +11,8 @@ from fairjax.engine import DivergedError, Fit, Judge, Trainer
 from fairjax.engine.predictor import log_probabilities
 from fairjax.experiment import storage
 from fairjax.experiment.config import describe
-from fairjax.experiment.evaluation import evaluate
-from fairjax.experiment.plan import Run
+from fairjax.experiment.evaluation import evaluate, with_training_weights
+from fairjax.experiment.plan import Run, use_in_fitting
 from fairjax.experiment.provenance import flatten_options, without_paths
 from fairjax.experiment.results import Result
 from fairjax.experiment.saved_model import SavedModel
@@ -38,11 +38,14 @@ def train_run(
     fits: dict[str, Fit] = {}
     notices = []
     for number, (tuned, recipe) in enumerate(run.candidates.items()):
-        data = splits.visible_to(method.sensitive_use_with(recipe.options), attribute)
+        data = splits.visible_to(use_in_fitting(run.method, recipe), attribute)
         judge = Judge(recipe.train, splits.class_shares, validation)
         trainer = make_trainer(data, recipe.model, recipe.train, judge, prefix=f"{number}-")
+        if method.hides_sensitive_inputs and recipe.data.sensitive_as_input:
+            trainer = trainer.using(data=data.without_inputs(run.table.sensitive))
         try:
-            fits[tuned] = method.train(recipe.options, data, trainer)
+            fit = method.train(recipe.options, trainer.data, trainer)
+            fits[tuned] = fit._replace(seconds=fit.seconds + sum(trainer.other_seconds))
         except FIT_ERRORS as error:
             if not fits and number == len(run.candidates) - 1:
                 raise
@@ -51,10 +54,13 @@ def train_run(
     tuned = _choose(fits, judge)
     fit, recipe, classes = fits[tuned], run.candidates[tuned], run.table.labels.names
     folder, test = workdir.folder(run.id), test.about(attribute)
-    SavedModel(fit.predictor, recipe.model, run.table.layout, classes).save(folder)
+    SavedModel(fit.predictor, run.table.layout, classes).save(folder)
     _write_log(folder / "log.csv", {key: one.log for key, one in fits.items()})
 
     measurements, undefined = evaluate(fit.predictor, run.table, test)
+    if fit.weights is not None:
+        measurements = with_training_weights(measurements, splits, fit.weights)
+    reads_sensitive = recipe.data.sensitive_as_input and not method.hides_sensitive_inputs
     threshold = np.exp(log_probabilities(np.array([[fit.score.cut]])))[0, 1]
     result = Result(
         method=run.id.label,
@@ -66,7 +72,7 @@ def train_run(
         fitting=flatten_options(model=run.recipe.model, train=run.recipe.train),
         seed=run.id.seed,
         sensitive_use=run.sensitive_use,
-        sensitive_as_input=recipe.data.sensitive_as_input and bool(run.table.sensitive),
+        sensitive_as_input=reads_sensitive and bool(run.table.sensitive),
         selection=judge.name,
         epoch=fit.score.epoch,
         tuned=tuned,

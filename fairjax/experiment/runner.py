@@ -63,10 +63,8 @@ def run_experiment(
 
     # Runs come seed by seed, so all the splits of one seed stay until it is finished.
     @functools.lru_cache(maxsize=workers + len({run.recipe.data for run in plan.runs}))
-    def prepare(
-        table: Table, data: DataOptions, seed: int
-    ) -> tuple[Splits, Rows, SharedFits | None]:
-        return *draw_splits(table, data, seed), SharedFits(clock.waiting) if refits else None
+    def prepare(table: Table, data: DataOptions, seed: int) -> tuple[Splits, Rows, SharedFits]:
+        return *draw_splits(table, data, seed), SharedFits(clock.waiting)
 
     def train(run: Run) -> None:
         folder, epochs_left = workdir.folder(run.id), run.epochs

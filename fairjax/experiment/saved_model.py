@@ -12,7 +12,8 @@ from fairjax.data import Layout
 from fairjax.engine import Predictor, make_mesh
 from fairjax.errors import InputError
 from fairjax.experiment import storage
-from fairjax.models import MODELS, ModelOptions
+from fairjax.models import ModelOptions
+from fairjax.models.registry import parse_saved
 
 
 class _Description(BaseModel):
@@ -26,9 +27,12 @@ class SavedModel:
     """A predictor, with the layout of its inputs and the names of its classes."""
 
     predictor: Predictor
-    model: ModelOptions
     layout: Layout
     classes: tuple[str, ...]
+
+    @property
+    def model(self) -> ModelOptions:
+        return self.predictor.model
 
     def save(self, folder: Path) -> None:
         arrays = io.BytesIO()
@@ -47,7 +51,7 @@ class SavedModel:
         saved = storage.read_json(
             folder / "model.json", _Description, "Pass --rerun to replace it."
         )
-        model = MODELS[saved.model["name"]].model_validate(saved.model)
+        model = parse_saved(saved.model)
         with np.load(folder / "model.npz") as file:
             predictor = Predictor.from_arrays(dict(file), model, len(saved.classes), make_mesh())
-        return cls(predictor, model, saved.layout, saved.classes)
+        return cls(predictor, saved.layout, saved.classes)

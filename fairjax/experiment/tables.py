@@ -1,14 +1,18 @@
 """Loads each data set of a plan once, and puts it where training reads it."""
 
 import dataclasses
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
 from jax.sharding import Mesh
 
-from fairjax.data import DataOptions, ImageOptions, ImageStore, Table, load_table
+from fairjax.data import DataOptions, ImageOptions, ImageStore, Layout, Table, load_table
+from fairjax.data.images.content import digest
+from fairjax.data.raw import sha256_of
 from fairjax.engine import replicate
-from fairjax.experiment.frozen import freeze
+from fairjax.experiment.frozen import frozen_features
+from fairjax.models import pretrained
 
 
 class Tables:
@@ -17,15 +21,27 @@ class Tables:
     def __init__(self, mesh: Mesh, image_bytes: int) -> None:
         self._mesh, self._image_bytes = mesh, image_bytes
         self._tables: dict[DataOptions, Table] = {}
-        self._resident: dict[Path, Any] = {}  # Sets that differ in their labels share the pixels.
+        # Sets that differ only in their labels share their pixels, and their frozen features.
+        self._resident: dict[Path, Any] = {}
+        self._frozen: dict[Hashable, tuple[Any, Layout]] = {}
 
     def load(self, options: DataOptions) -> Table:
         if options not in self._tables:
             table = load_table(options)
             if isinstance(options, ImageOptions) and options.frozen:
-                table = freeze(table, options, self._mesh)
+                table = self._freeze(table, options)
             self._tables[options] = dataclasses.replace(table, features=self._place(table.features))
         return self._tables[options]
+
+    def _freeze(self, table: Table, options: ImageOptions) -> Table:
+        weights = pretrained.find(options.frozen)
+        also = table.sensitive if options.sensitive_as_input else {}
+        if (key := options if also else (table.features.folder, weights)) not in self._frozen:
+            features, layout = frozen_features(table.features, weights, also, self._mesh)
+            self._frozen[key] = replicate(features, self._mesh), layout
+        features, layout = self._frozen[key]
+        sha256 = digest(table.sha256, sha256_of(weights))
+        return dataclasses.replace(table, features=features, layout=layout, sha256=sha256)
 
     def _place(self, features: Any) -> Any:
         if not isinstance(features, ImageStore):

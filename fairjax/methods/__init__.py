@@ -1,6 +1,16 @@
 """The methods that a config can name. Importing a method's module registers it."""
 
-from fairjax.methods import class_balanced, dynamic, erm, iffair
+from fairjax.methods import (  # noqa: F401
+    ablations,
+    boosting,
+    class_balanced,
+    dynamic,
+    erm,
+    iffair,
+    robust,
+    semi_supervised,
+    two_models,
+)
 from fairjax.methods.registry import METHODS, Method, register
 
-__all__ = ["METHODS", "Method", "class_balanced", "dynamic", "erm", "iffair", "register"]
+__all__ = ["METHODS", "Method", "register"]

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
-from fairjax.data import SensitiveUse, Splits
+from fairjax.data import SensitiveUse, Splits, Table
 from fairjax.engine import Fit, Trainer
-from fairjax.engine.options import Selection
-from fairjax.options import Options
+from fairjax.engine.options import Sampling, Selection
+from fairjax.options import Options, enter
 
 _Train = TypeVar("_Train", bound=Callable[[Any, Splits, Trainer], Fit])
 
@@ -22,9 +22,14 @@ class Method:
 
     Attributes:
         sensitive_use: It is handed no sensitive labels beyond these. It may depend on the options.
+            Unless it is "none", the method runs once for each attribute.
         selection: The rule that chooses an epoch, unless the config names another.
-        compares_two_groups: It runs once for each attribute, and needs two classes, two groups
-            and rows in all four cells.
+        sampling: How an epoch draws its rows, unless the config says otherwise.
+        compares_two_groups: It needs two classes, two groups and rows in all four cells.
+        two_classes: It needs two classes.
+        reads_columns: It needs a table or frozen features, and cannot train on pixels.
+        check: Raises an `InputError` if options and a table do not suit it, before any run starts.
+        hides_sensitive_inputs: Its model ignores the columns of `data.sensitive_as_input`.
         refit_head: The value of `train.refit_head` that it needs, if it needs one.
         image_defaults: Options that have another default where the model reads pixels.
         builds_on: Code in other files whose editing should make its runs stale.
@@ -34,7 +39,12 @@ class Method:
     options: type[Options]
     sensitive_use: SensitiveUse | Callable[[Any], SensitiveUse]
     selection: Selection = "best_accuracy"
+    sampling: Sampling = "shuffle"
     compares_two_groups: bool = False
+    two_classes: bool = False
+    reads_columns: bool = False
+    check: Callable[[Any, Table], None] | None = None
+    hides_sensitive_inputs: bool = False
     refit_head: bool | None = None
     image_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     builds_on: tuple[Any, ...] = ()
@@ -58,7 +68,11 @@ def register(
     """A decorator that makes a function available to configs as the `Method` called `name`."""
 
     def add(train: _Train) -> _Train:
-        METHODS[name] = Method(train, options, **declarations)
+        enter(METHODS, "method", name, Method(train, options, **declarations))
         return train
 
     return add
+
+
+# Refitting the head by plain cross-entropy would undo a loss of the method's own.
+register_objective = functools.partial(register, refit_head=False)

@@ -1,14 +1,19 @@
-"""The networks that a config can name."""
+"""The networks. Importing a model's module registers it."""
 
 from fairjax.models.convolutional import Cnn, ResNet18
 from fairjax.models.dense import DenseNetwork, Linear, Mlp
 from fairjax.models.options import ModelOptions
+from fairjax.models.registry import MODELS, AnyModel, register, register_internal
 
-MODELS: dict[str, type[ModelOptions]] = {
-    "linear": Linear,
-    "mlp": Mlp,
-    "cnn": Cnn,
-    "resnet18": ResNet18,
-}
-
-__all__ = ["MODELS", "Cnn", "DenseNetwork", "Linear", "Mlp", "ModelOptions", "ResNet18"]
+__all__ = [
+    "MODELS",
+    "AnyModel",
+    "Cnn",
+    "DenseNetwork",
+    "Linear",
+    "Mlp",
+    "ModelOptions",
+    "ResNet18",
+    "register",
+    "register_internal",
+]

@@ -14,6 +14,7 @@ from fairjax.data import Scaling
 from fairjax.models import layers, pretrained
 from fairjax.models.layers import NormalizedConvolution, Pass, max_pool
 from fairjax.models.options import ModelOptions
+from fairjax.models.registry import register
 from fairjax.options import OneOrMore
 
 Precision = Literal["auto", "float32", "bfloat16"]
@@ -90,6 +91,7 @@ class _Convolutional(ModelOptions):
         raise NotImplementedError
 
 
+@register
 class ResNet18(_Convolutional):
     """ResNet-18, laid out as torchvision's."""
 
@@ -115,6 +117,7 @@ class ResNet18(_Convolutional):
         return [Stem(7, 3, widths[0], 2, rngs), *blocks]
 
 
+@register
 class Cnn(_Convolutional):
     """A few convolutions, each of which halves the side of its maps but the first."""
 

@@ -11,6 +11,7 @@ from pydantic import Field, PositiveInt
 
 from fairjax.data import Scaling
 from fairjax.models.options import ModelOptions
+from fairjax.models.registry import register
 from fairjax.options import OneOrMore
 
 
@@ -45,14 +46,22 @@ class DenseNetwork(nnx.Module):
     def __call__(self, inputs: jax.Array, training_rows: jax.Array | None = None) -> jax.Array:
         return self.head(self.embed(inputs))
 
-    def embed(self, inputs: jax.Array) -> jax.Array:
+    def embed(self, inputs: jax.Array, training_rows: jax.Array | None = None) -> jax.Array:
         """The features that the head reads."""
-        scaled = (inputs - self.shift[...][None, :]) * self.scale[...][None, :]
-        activations = jnp.where(jnp.isnan(inputs), 0, scaled)  # A missing number is the mean.
+        activations = self.standardize(inputs)
         *hidden, _ = self.layers
         for layer in hidden:
             activations = jax.nn.relu(layer(activations))
         return activations
+
+    def standardize(self, inputs: jax.Array) -> jax.Array:
+        return standardize(inputs, Scaling(self.shift[...], self.scale[...]))
+
+
+def standardize(inputs: jax.Array, scaling: Scaling) -> jax.Array:
+    """Rows of a table as a model sees them. A missing number is the mean."""
+    scaled = (inputs - scaling.shift[None, :]) * scaling.scale[None, :]
+    return jnp.where(jnp.isnan(inputs), 0, scaled)
 
 
 def _unit_uniform(key: jax.Array, shape: Sequence[int], dtype: jnp.dtype) -> jax.Array:
@@ -69,6 +78,7 @@ def _for_live_inputs(kernel: jax.Array, scaling: Scaling) -> jax.Array:
     return jnp.where(live[:, None], kernel[rank], 0) * jnp.sqrt(3 / jnp.maximum(live.sum(), 1))
 
 
+@register
 class Linear(ModelOptions):
     """Logistic regression."""
 
@@ -80,6 +90,7 @@ class Linear(ModelOptions):
         return DenseNetwork(scaling, prior_logits, (), rngs)
 
 
+@register
 class Mlp(ModelOptions):
     """A multilayer perceptron."""
 

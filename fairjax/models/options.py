@@ -20,8 +20,8 @@ class ModelOptions(Options):
     def build(self, scaling: Scaling, prior_logits: jax.Array, rngs: nnx.Rngs) -> nnx.Module:
         """A new network from a batch of inputs to logits, one for each of `prior_logits`.
 
-        It computes `head(embed(inputs))`, where `head` is an `nnx.Linear`. A training step calls it
-        with a second argument, the mask of the rows that are not padding.
+        It computes `head(embed(inputs))`, where `head` is an `nnx.Linear`. A training step calls
+        `embed` with a second argument, the mask of the rows that are not padding.
         """
         raise NotImplementedError
 

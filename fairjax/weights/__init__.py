@@ -8,15 +8,27 @@
 [0.22, 0.22, 2.57]
 """
 
-from fairjax.weights._logits import cross_entropy, misclassified
-from fairjax.weights._update import Groups, Normalization, State, group_rows, init, update
+from fairjax.weights._logits import count_classes, cross_entropy, misclassified
+from fairjax.weights._update import (
+    Groups,
+    Normalization,
+    State,
+    blend,
+    group_rows,
+    group_totals,
+    init,
+    update,
+)
 
 __all__ = [
     "Groups",
     "Normalization",
     "State",
+    "blend",
+    "count_classes",
     "cross_entropy",
     "group_rows",
+    "group_totals",
     "init",
     "misclassified",
     "update",

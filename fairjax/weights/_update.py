@@ -42,6 +42,7 @@ def update(
     history: ArrayLike = 1,
     normalization: Normalization = "class",
     per_class: bool = False,
+    grouping: tuple[jax.Array, int] | None = None,
 ) -> tuple[State, Groups]:
     """Rebuilds the weights from a model's logits on all training rows.
 
@@ -61,6 +62,7 @@ def update(
             leaves the balance of the classes alone. `"dataset"` does so for all rows together.
             Static under `jax.jit`.
         per_class: Form the two groups within each class. Static under `jax.jit`.
+        grouping: Each row's group and how many there are, in place of equation 3.
 
     Returns:
         The new state, and a description of the groups under the new weights.
@@ -73,28 +75,38 @@ def update(
     wrong = misclassified(logits, labels, cut)
     losses = cross_entropy(logits, labels)
 
-    # Every option is a function of one small table, with a cell for each class and outcome.
-    cells = jnp.where(real, 2 * labels.astype(jnp.int32) + wrong, -1)
-    sizes, (loss_sums,) = _totals(cells, 2 * count_classes(logits), losses)
-    sizes, loss_sums = sizes.reshape(-1, 2), loss_sums.reshape(-1, 2)
+    # Every option is a function of one small table, with a cell for each class and group.
+    groups, count = grouping or (wrong, 2)
+    cells = jnp.where(real, count * labels.astype(jnp.int32) + groups, -1)
+    sizes, (loss_sums,) = group_totals(cells, count * count_classes(logits), losses)
+    sizes, loss_sums = sizes.reshape(-1, count), loss_sums.reshape(-1, count)
     by_cell = _normalize(_loss_over_size(sizes, loss_sums, per_class), sizes, normalization)
 
+    state = blend(state, by_cell.ravel()[cells], smoothing, history)
+    state = state._replace(weights=jnp.where(real, state.weights, 0))
+    return state, group_rows(wrong, losses, state.weights, real)
+
+
+def blend(state: State, weights: jax.Array, smoothing: ArrayLike, history: ArrayLike) -> State:
+    """Averages new weights into the old ones, as `update` does."""
     kept = jnp.where(state.refreshes < history, state.refreshes / (state.refreshes + 1), smoothing)
-    weights = kept * state.weights + (1 - kept) * by_cell.ravel()[cells]
-    weights = jnp.where(real, weights, 0).astype(state.weights.dtype)
-    return State(weights, state.refreshes + 1), group_rows(wrong, losses, weights, real)
+    blended = (kept * state.weights + (1 - kept) * weights).astype(state.weights.dtype)
+    return state._replace(weights=blended, refreshes=state.refreshes + 1)
 
 
 def group_rows(wrong: jax.Array, losses: jax.Array, weights: jax.Array, mask: jax.Array) -> Groups:
     """Describes the correct and the misclassified rows, leaving out those not in `mask`."""
-    sizes, (loss_sums, weight_sums) = _totals(jnp.where(mask, wrong, -1), 2, losses, weights)
+    sizes, (loss_sums, weight_sums) = group_totals(jnp.where(mask, wrong, -1), 2, losses, weights)
     return Groups(sizes / sizes.sum(), loss_sums / sizes, weight_sums / sizes)
 
 
-def _totals(cells: jax.Array, count: int, *values: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
+def group_totals(
+    groups: jax.Array, count: int, *values: jax.Array
+) -> tuple[jax.Array, list[jax.Array]]:
+    """The size of each of `count` groups, and its sum of each of `values`. Group -1 is left out."""
     # A scatter would add the rows one by one, which in float32 loses digits on a large table
     # and on a GPU differs from run to run.
-    members = cells[None, :] == jnp.arange(count)[:, None]
+    members = groups[None, :] == jnp.arange(count)[:, None]
     sums = [jnp.sum(jnp.where(members, value[None, :], 0), axis=1) for value in values]
     return jnp.sum(members, axis=1).astype(jnp.float32), sums
 

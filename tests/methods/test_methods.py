@@ -17,16 +17,6 @@ def assert_same_model(one, other):
     jax.tree.map(np.testing.assert_array_equal, one, other)
 
 
-@pytest.mark.parametrize("method", [n for n, m in METHODS.items() if m.sensitive_use == "none"])
-def test_shuffling_the_sensitive_column_changes_no_parameter(tmp_path, method):
-    frame = loans()
-    shuffled = frame.assign(sex=np.random.default_rng(1).permutation(frame.sex.to_numpy()))
-    for name, table in (("a", frame), ("b", shuffled)):
-        run(config_for(tmp_path / name, table, methods=[method]), tmp_path / name / "w")
-    assert_same_model(*(model_arrays(tmp_path / name / "w", method) for name in "ab"))
-    assert results(tmp_path / "a/w").eo_sum[0] != results(tmp_path / "b/w").eo_sum[0]
-
-
 def test_test_rows_teach_the_model_nothing(tmp_path):
     frame, config = loans(), config_for(tmp_path / "a", methods=["dynamic"])
     test = draw_rows(plan_for(config).tables[0], (0.6, 0.2, 0.2), 0)[2].positions

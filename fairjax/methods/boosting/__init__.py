@@ -1,0 +1,3 @@
+"""Baselines that add up weak learners."""
+
+from fairjax.methods.boosting import grownet  # noqa: F401
