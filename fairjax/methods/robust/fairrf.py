@@ -36,7 +36,7 @@ def _check(options: FairRfOptions, table: Table) -> None:
     sensitive_use="none",
     selection="last",
     reads_columns=True,
-    check=_check,,
+    check=_check,
 )
 def fairrf(options: FairRfOptions, data: Splits, trainer: Trainer) -> Fit:
     """Penalises the covariance of the logits with inputs that are related to the sensitive one.
