@@ -10,8 +10,7 @@ from PIL import Image
 from fairjax.data import ImageStore
 from fairjax.engine import Checkpoints, augment
 from fairjax.engine.feed import feed
-from fairjax.methods import METHODS
-from tests.helpers import digits_config, mesh_of, trainer_for
+from tests.helpers import digits_config, fitted, mesh_of
 
 CONSTANT = digits_config()["train"] | {"schedule": "constant", "selection": "last"}
 
@@ -21,8 +20,7 @@ class Interrupted(Exception):
 
 
 def train(config, devices=1, **fields):
-    trainer, options = trainer_for(config, devices, **fields)
-    return METHODS[config["methods"][0]["name"]].train(options, trainer.data, trainer), trainer
+    return fitted(config, devices=devices, **fields)[:2]
 
 
 def assert_same_fit(fit, other, tolerance=0):
@@ -68,6 +66,26 @@ def test_a_fit_resumes_exactly_from_the_middle_of_an_epoch(tmp_path, refresh, im
             attempt()
     assert_same_fit(attempt()[0], train(config)[0])
     assert next(steps) == 3 * 4 + 1  # No step was taken twice.
+
+
+@pytest.mark.parametrize("entry", [{"name": "arl", "warmup_steps": 1}, "bpa_dynamic", "dfa"])
+def test_an_objective_resumes_exactly_from_the_middle_of_an_epoch(tmp_path, entry):
+    config, steps = digits_config(methods=[entry]), itertools.count(1)
+    last = 3 * 4 * (2 if entry == "bpa_dynamic" else 1)
+
+    def interrupt():
+        if next(steps) == last - 2:
+            checkpoints.save()
+            raise Interrupted
+
+    checkpoints = Checkpoints(tmp_path, every_seconds=1e9)
+    with pytest.raises(Interrupted):
+        train(config, checkpoints=checkpoints, on_step=interrupt)
+    resumed, whole = train(config, checkpoints=checkpoints, on_step=interrupt)[0], train(config)[0]
+    assert_same_fit(resumed, whole)
+    np.testing.assert_array_equal(resumed.weights, whole.weights)
+    assert whole.weights.std() > 0
+    assert next(steps) == last + 1
 
 
 def test_an_epoch_resumes_on_devices_that_pad_it_differently(tmp_path):

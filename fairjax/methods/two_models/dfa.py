@@ -46,7 +46,11 @@ class Disentangled(Twins):
 
 
 @register_objective(
-    "dfa", DfaOptions, sensitive_use="none", selection="last", builds_on=(Difficulty, Twins)
+    "dfa",
+    DfaOptions,
+    sensitive_use="none",
+    selection="class_balanced_accuracy",
+    builds_on=(Difficulty, Twins),
 )
 def dfa(options: DfaOptions, data: Splits, trainer: Trainer) -> Fit:
     """LfF's losses on two heads that read both encoders, and again with biased features swapped.

@@ -23,7 +23,11 @@ class LffOptions(Options):
 
 
 @register_objective(
-    "lff", LffOptions, sensitive_use="none", selection="last", builds_on=(Difficulty, Twins)
+    "lff",
+    LffOptions,
+    sensitive_use="none",
+    selection="class_balanced_accuracy",
+    builds_on=(Difficulty, Twins),
 )
 def lff(options: LffOptions, data: Splits, trainer: Trainer) -> Fit:
     """Trains a biased twin beside the model, and upweights the rows that the twin finds hard.
