@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import Field, field_validator
 
-from fairjax.data import DATA_SETS, DataOptions
+from fairjax.data import DATA_SETS, DataOptions, ImageOptions
 from fairjax.engine import TrainOptions
 from fairjax.errors import InputError, listing, suggest
 from fairjax.methods import METHODS
@@ -147,9 +147,9 @@ class Config(Options):
         )
 
     def reads_pixels(self) -> bool:
-        """Whether any run trains on images themselves."""
+        """Whether any run trains on images, or may have to embed them."""
         return any(
-            self.recipe(entry, point).data.gives_pixels
+            isinstance(self.recipe(entry, point).data, ImageOptions)
             for entry in self.methods
             for point in self.settings(entry)
         )

@@ -18,7 +18,7 @@ SMALL = {
     "arl": {"warmup_steps": 3, "adversary_rate": 1},
     "costfree": {"tau": 1},
     "iffair_diverse": {"tau": 1},
-    "iffair_uniform": {"tau": 1, "target": "dp"},
+    "iffair_uniform": {"tau": 1, "target": "loss"},
     "distillation": {"teacher_hidden": [8]},
     "grownet": {"stages": 2, "width": 4},
     "semi_supervised": {"labelled": 0.5},
