@@ -20,3 +20,4 @@ methods:
   - {<<: *literal, label: literal_batch_gap, normalization: batch, train: {selection: smallest_gap}}
 seeds: 10
 sweep: {data.sensitive_as_input: [false, true]}
+reduced: {seeds: 2}

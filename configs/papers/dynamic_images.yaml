@@ -11,3 +11,6 @@ methods:
   - {name: dynamic, label: literal, warmup: 1, smoothing: 0, normalization: batch, refresh: exact}
 seeds: 3
 sweep: {data.name: [utkface, catdog]}
+reduced:
+  data: {frozen: true, image_size: 128}
+  model: {name: mlp}
