@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -13,7 +14,6 @@ from fairjax.errors import InputError, suggest
 
 _OVERRIDE = "--config."
 _RESUME = "the same command resumes, without any --rerun"
-_FLAGS = ("--config", "--workdir", "--rerun", "--workers", "--checkpoint-seconds", "--image-memory")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -34,6 +34,7 @@ def _parse_arguments(argv: Sequence[str] | None) -> tuple[argparse.Namespace, di
         required=True,
         help="a YAML file, or a packaged config: compas, colored_digits, ...",
     )
+    add("--reduced", action="store_true", help="run the config's small variant, for a CPU")
     add("--workdir", type=Path, help="for all output (default: this config's folder under runs/)")
     add(
         "--rerun",
@@ -71,7 +72,8 @@ def _parse_arguments(argv: Sequence[str] | None) -> tuple[argparse.Namespace, di
     arguments, unknown = parser.parse_known_args(others)
     if unknown:
         flag = unknown[0].partition("=")[0]
-        remedy = f"Write {_OVERRIDE}{flag.lstrip('-')}." if "." in flag else suggest(flag, _FLAGS)
+        flags = re.findall(r"--[\w-]+", parser.format_usage())
+        remedy = f"Write {_OVERRIDE}{flag.lstrip('-')}." if "." in flag else suggest(flag, flags)
         raise InputError(f"There is no option {flag}. {remedy}")
     if arguments.workers is not None and arguments.workers < 1:
         raise InputError("--workers must be at least 1.")
@@ -98,12 +100,13 @@ def _run(arguments: argparse.Namespace, overrides: dict[str, str]) -> int:
     from fairjax.experiment.results import result_rows
     from fairjax.reporting import terminal
 
-    config = experiment.load_config(arguments.config, overrides)
+    config = experiment.load_config(arguments.config, overrides, reduced=arguments.reduced)
     if config.reads_pixels():
         allocator.reuse_freed_memory()
     budget = None if arguments.image_memory is None else round(arguments.image_memory * 1e9)
     plan = experiment.make_plan(config, image_bytes=budget)
-    path = arguments.workdir or experiment.default_workdir(arguments.config, config)
+    name = Path(arguments.config).stem + "-reduced" * arguments.reduced
+    path = arguments.workdir or experiment.default_workdir(f"{name}.yaml", config)
     workdir = experiment.Workdir(path)
     workdir.open(plan, arguments.rerun)
 

@@ -1,4 +1,4 @@
-"""Finds a config, reads its YAML and applies the command line's overrides."""
+"""Finds a config, reads it and those that it extends, and applies the command line's overrides."""
 
 import os
 from collections.abc import Mapping
@@ -9,7 +9,8 @@ import yaml
 
 import fairjax
 from fairjax.errors import InputError, suggest
-from fairjax.experiment.config import Config
+from fairjax.experiment import merging
+from fairjax.experiment.config import Config, Section
 
 _PATHS = ("data.path", "data.data_dir", "data.frozen", "model.pretrained")
 
@@ -36,30 +37,85 @@ def packaged_configs() -> dict[str, Path]:
     return {file.relative_to(folder).with_suffix("").as_posix(): file for file in files}
 
 
-def load_config(source: str | Path, overrides: Mapping[str, str] | None = None) -> Config:
-    """Reads a YAML file or a packaged config. `overrides` maps dotted keys to YAML text."""
-    file = _find(str(source))
-    values = _parse(file.read_bytes(), str(file))
-    if not isinstance(values, dict):
-        raise InputError(f"{file} is empty or not a config. Give it the keys data and methods.")
-    _anchor_paths(values, file.parent)
+def load_config(
+    source: str | Path, overrides: Mapping[str, str] | None = None, *, reduced: bool = False
+) -> Config:
+    """Reads a YAML file or a packaged config.
+
+    Args:
+        source: A path, or the name of a packaged config.
+        overrides: YAML text by dotted key. They come last.
+        reduced: Whether to apply the config's `reduced` section.
+    """
+    layers = _read_layers(_find(str(source), Path(), "--config"))
+    values = merging.reduced_variant(layers) if reduced else merging.full_scale(layers)
+    if values is None:
+        raise InputError(
+            f"--reduced: {source} has no reduced variant. Leave the flag out, or give the config "
+            "a section such as reduced: {seeds: 2}."
+        )
     for key, text in (overrides or {}).items():
         _override(values, key, text if key == "data.path" else _parse(text, f"--config.{key}"))
     _anchor_paths(values, Path.cwd())
     return Config.from_dict(values)
 
 
-def _find(source: str) -> Path:
-    if Path(source).is_file():
-        return Path(source)
+def _read_layers(file: Path, heirs: tuple[Path, ...] = ()) -> list[Section]:
+    """The contents of the files that this one extends, and last its own."""
+    if any(map(file.samefile, heirs)):
+        circle = " extends ".join(map(str, (*heirs, file)))
+        raise InputError(f"The configs form a cycle: {circle}. Remove one of the keys extends.")
+    values = _read(file)
+    if (parent := values.pop("extends", None)) is None:
+        return [values]
+    if not isinstance(parent, str):
+        raise InputError(f"{file}: extends cannot be {parent!r}. Name one file or packaged config.")
+    found = _find(parent, file.parent, f"{file}: extends", heir=file)
+    return [*_read_layers(found, (*heirs, file)), values]
+
+
+def _read(file: Path) -> Section:
+    values = _parse(file.read_bytes(), str(file))
+    if not isinstance(values, dict):
+        raise InputError(f"{file} is empty or not a config. Give it the keys data and methods.")
+    _check_keys(values, str(file), [*Config.model_fields, "extends", "reduced"])
+    _anchor_paths(values, file.parent)
+    if (reduced := values.get("reduced")) is not None:
+        if not isinstance(reduced, dict):
+            raise InputError(
+                f"{file}: reduced cannot be {reduced!r}. Give it the keys to change, such as "
+                "{seeds: 2}, and choose it with --reduced."
+            )
+        _check_keys(reduced, f"{file}: reduced", list(Config.model_fields))
+        _anchor_paths(reduced, file.parent)
+    return values
+
+
+def _check_keys(values: Section, where: str, known: list[str]) -> None:
+    for key in values:
+        if key not in known:
+            raise InputError(f"{where} has no key {key!r}. {suggest(key, known)}")
+
+
+def _find(source: str, folder: Path, where: str, heir: Path | None = None) -> Path:
+    if (file := folder / _expand_home(source)).is_file():
+        return file
+    # A user's compas.yaml that extends `compas` means the packaged one.
+    if heir and (file := Path(f"{file}.yaml")).is_file() and not file.samefile(heir):
+        return file
     packaged = packaged_configs()
     if (name := source.removeprefix("configs/").removesuffix(".yaml")) in packaged and (
         name == source or source.startswith("configs/")
     ):
         return packaged[name]
     raise InputError(
-        f"--config: there is no file or packaged config {source!r}. {suggest(name, packaged)}"
+        f"{where}: there is no file or packaged config {source!r}. {suggest(name, packaged)}"
     )
+
+
+def _expand_home(path: str) -> str:
+    # Unlike pathlib's, this leaves a name alone that starts with a tilde but names no user.
+    return os.path.expanduser(path)  # noqa: PTH111
 
 
 def _parse(text: bytes | str, where: str) -> Any:
@@ -103,8 +159,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
             return [anchor(one) for one in path]
         if not isinstance(path, str):
             return path
-        # Unlike pathlib's, this leaves a name alone that starts with a tilde but names no user.
-        return str((folder / os.path.expanduser(path)).resolve())  # noqa: PTH111
+        return str((folder / _expand_home(path)).resolve())
 
     entries = values["methods"] if isinstance(values.get("methods"), list) else []
     for holder in filter(lambda item: isinstance(item, dict), (values, *entries)):

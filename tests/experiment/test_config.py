@@ -1,10 +1,12 @@
+import itertools
 import os
+import re
 
 import pytest
 import yaml
 
 from fairjax.errors import InputError
-from fairjax.experiment import Config, default_workdir, load_config
+from fairjax.experiment import Config, checks, default_workdir, load_config
 from fairjax.experiment.loading import packaged_configs
 from tests.helpers import plan_for
 
@@ -15,11 +17,28 @@ def plan(text):
 
 @pytest.mark.parametrize("name", packaged_configs())
 def test_packaged_configs_are_valid_and_survive_being_resolved(name):
-    resolved = load_config(name).resolved()
-    assert Config.from_dict(resolved).resolved() == resolved
-    if name.startswith("papers/iffair") and not os.environ.get("FAIRJAX_DATA_DIR"):
-        pytest.skip("needs the raw files under FAIRJAX_DATA_DIR")
-    assert plan_for(resolved).runs
+    has_variant = re.search("^(reduced|extends):", packaged_configs()[name].read_text(), re.M)
+    for reduced in (False, True) if has_variant else (False,):
+        config = load_config(name, reduced=reduced)
+        resolved = config.resolved()
+        assert Config.from_dict(resolved).resolved() == resolved
+        for entry in config.methods:
+            for point in itertools.product(config.settings(entry), config.candidates(entry)):
+                recipe = config.recipe(entry, point[0] | point[1])
+                checks.check_model(recipe.data, recipe.model, recipe.train.batch_size)
+
+
+@pytest.mark.parametrize("name", packaged_configs())
+def test_packaged_configs_suit_their_data(name):
+    config = load_config(name, {"seeds": "1"})
+    points = [(entry, point) for entry in config.methods for point in config.settings(entry)]
+    sets = {config.recipe(*point).data.name for point in points}
+    if not sets <= {"compas", "adult", "german", "colored_digits"}:
+        if config.reads_pixels():
+            pytest.skip("preparing its images takes minutes")
+        if not os.environ.get("FAIRJAX_DATA_DIR"):
+            pytest.skip("needs the raw files under FAIRJAX_DATA_DIR")
+    assert plan_for(config.resolved()).runs
 
 
 @pytest.mark.parametrize(
