@@ -345,6 +345,12 @@ def test_loss_groups_and_instance():
     close(by_class.weights, LOSSES[:4] / [0.6, 0.6, 1.4, 1.4], rtol=1e-5)
 
 
+def test_order_statistics_are_those_of_a_sort():
+    values = np.random.default_rng(0).lognormal(0, 9, 500).astype(np.float32).round(3)
+    ranks = np.arange(500)
+    np.testing.assert_array_equal(loss_groups.smallest(jnp.array(values), ranks), np.sort(values))
+
+
 def test_eo_groups_keeps_the_candidate_with_the_widest_gap():
     groups, labels = np.array([0, 0, 1, 1, 0, 1, 2]), np.array([0, 0, 0, 0, 1, 1, 1])
     wrong = np.array([1, 0, 0, 0, 1, 0, 0], bool)

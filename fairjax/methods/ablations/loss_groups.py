@@ -4,6 +4,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from pydantic import Field
 
 from fairjax import weights
@@ -20,7 +21,7 @@ class LossGroupsOptions(DynamicOptions):
 def loss_groups(options: LossGroupsOptions, data: Splits, trainer: Trainer) -> Fit:
     """`dynamic`, with equally large groups by rank of loss, so weights follow their mean losses.
 
-    An ablation in Applied Sciences 16(4):1684.
+    An ablation in Applied Sciences 16(4):1684. Rows with equal losses share a group.
     """
     state = weights.init(len(data.train.labels))
     return fit_with(options, trainer, update, state, count=options.groups)
@@ -29,12 +30,18 @@ def loss_groups(options: LossGroupsOptions, data: Splits, trainer: Trainer) -> F
 def update(
     state: weights.State, logits: jax.Array, labels: jax.Array, count: int, **recipe: Any
 ) -> tuple[weights.State, weights.Groups]:
-    ranked = jnp.argsort(weights.cross_entropy(logits, labels))
-    by_rank = jnp.searchsorted(
-        jnp.array([len(labels) * part // count for part in range(1, count)], jnp.int32),
-        jnp.arange(len(labels)),
-        side="right",
-        method="compare_all",
-    )
-    groups = jnp.empty_like(by_rank).at[ranked].set(by_rank, unique_indices=True)
+    losses = weights.cross_entropy(logits, labels)
+    edges = smallest(losses, len(labels) * np.arange(1, count) // count)
+    groups = (losses[None, :] >= edges[:, None]).sum(axis=0)
     return weights.update(state, logits, labels, grouping=(groups, count), **recipe)
+
+
+def smallest(values: jax.Array, ranks: np.ndarray) -> jax.Array:
+    """`sort(values)[ranks]` for values from 0, found bit by bit, as XLA sorts slowly on a CPU."""
+    bits = abs(values).view(jnp.int32)
+
+    def try_bit(place: jax.Array, found: jax.Array) -> jax.Array:
+        trial = found | (1 << (30 - place))
+        return jnp.where((bits[None, :] < trial[:, None]).sum(axis=1) <= ranks, trial, found)
+
+    return jax.lax.fori_loop(0, 31, try_bit, jnp.zeros(len(ranks), jnp.int32)).view(jnp.float32)
