@@ -1,6 +1,7 @@
 """Trains and compares the methods of a config: `python -m fairjax.main --config compas`."""
 
 import argparse
+import contextlib
 import gc
 import re
 import shlex
@@ -29,10 +30,23 @@ def _parse_arguments(argv: Sequence[str] | None) -> tuple[argparse.Namespace, di
         allow_abbrev=False,
     )
     add = parser.add_argument
+    task = parser.add_mutually_exclusive_group(required=True)
+    task.add_argument("--config", help="a YAML file, or a packaged config: compas, adult, ...")
+    task.add_argument(
+        "--list",
+        nargs="?",
+        const="all",
+        metavar="WHAT",
+        help="show methods, data, models or configs with their options, or one of them by name",
+    )
     add(
-        "--config",
-        required=True,
-        help="a YAML file, or a packaged config: compas, colored_digits, ...",
+        "--import",
+        action="extend",
+        nargs="+",
+        default=[],
+        dest="imports",
+        metavar="MODULE",
+        help="modules or .py files that register methods, models or data sets of your own",
     )
     add("--reduced", action="store_true", help="run the config's small variant, for a CPU")
     add("--workdir", type=Path, help="for all output (default: this config's folder under runs/)")
@@ -93,6 +107,18 @@ def _cache_compilations() -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
 
 
+def _list(arguments: argparse.Namespace) -> int:
+    from fairjax import catalog
+    from fairjax.experiment.imports import import_all
+    from fairjax.experiment.loading import locate_imports
+
+    import_all(locate_imports(arguments.imports, Path.cwd(), "--import"))
+    # A reader such as `head` may have seen enough.
+    with contextlib.suppress(BrokenPipeError):
+        print(catalog.describe(arguments.list), flush=True)
+    return 0
+
+
 def _run(arguments: argparse.Namespace, overrides: dict[str, str]) -> int:
     from rich.progress import Progress
 
@@ -100,7 +126,9 @@ def _run(arguments: argparse.Namespace, overrides: dict[str, str]) -> int:
     from fairjax.experiment.results import result_rows
     from fairjax.reporting import terminal
 
-    config = experiment.load_config(arguments.config, overrides, reduced=arguments.reduced)
+    config = experiment.load_config(
+        arguments.config, overrides, reduced=arguments.reduced, imports=arguments.imports
+    )
     if config.reads_pixels():
         allocator.reuse_freed_memory()
     budget = None if arguments.image_memory is None else round(arguments.image_memory * 1e9)
@@ -140,6 +168,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input, and 1 if a run failed."""
     try:
         arguments, overrides = _parse_arguments(argv)
+        if arguments.list is not None:
+            return _list(arguments)
         allocator.forgo_arrow_thread()
         _cache_compilations()
         return _run(arguments, overrides)

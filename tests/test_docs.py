@@ -1,17 +1,17 @@
 """The examples in the manual, run as they are printed."""
 
 import re
+import shlex
 
 import jax
 import numpy as np
 import pytest
-import yaml
 from flax import nnx
 
 from fairjax.engine import Checkpoints, programs
-from fairjax.experiment import Config
+from fairjax.experiment import load_config
 from fairjax.methods import METHODS
-from tests.helpers import ROOT, trainer_for
+from tests.helpers import ROOT, python, results, trainer_for
 
 
 def blocks(page, language):
@@ -54,6 +54,30 @@ def test_the_other_python_examples(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/configuration.md"])
-def test_example_configs_are_valid(page):
-    (text,) = blocks(page, "yaml")
-    assert Config.from_dict(yaml.safe_load(text)).resolved()["methods"]
+def test_example_configs_are_valid(page, tmp_path):
+    for text in blocks(page, "yaml"):
+        (tmp_path / "my.yaml").write_text(text)
+        assert load_config(tmp_path / "my.yaml", reduced="reduced:" in text).resolved()["methods"]
+
+
+def test_the_examples_of_extending(tmp_path):
+    page = (ROOT / "docs/extending.md").read_text("utf-8")
+    files = dict(re.findall(r"`(\w+\.\w+)`[^`]*:\n\n```(?:python|yaml)\n(.*?)```", page, re.DOTALL))
+    assert list(files) == ["tempered.py", "tanh_net.py", "hiring.py", "hiring.yaml"]
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert len(files["tempered.py"].splitlines()) < 40
+
+    outputs = []
+    for line in "".join(blocks("docs/extending.md", "sh")).splitlines():
+        process = python(*shlex.split(line)[1:], cwd=tmp_path)
+        out, err = process.communicate()
+        assert process.returncode == 0, err
+        outputs.append(out)
+    listed, german, _ = outputs
+    assert "power=0.5  0 is ERM" in listed
+    assert "tempered used sensitive labels in training" in german
+    rows = results(tmp_path / "runs/hiring").set_index(["method", "setting"]).sort_index()
+    erm, neutral = rows.loc["erm", "default"], rows.loc["tempered", "power=0"]
+    assert list(neutral.auc) == pytest.approx(list(erm.auc))
+    assert rows.loc["tempered", "power=1"].dp_gap.mean() < erm.dp_gap.mean()

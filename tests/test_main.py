@@ -71,6 +71,15 @@ def test_the_quick_start_runs_in_any_folder_and_then_resumes(tmp_path):
         (["--config", "compas", "--config.sweep.train.epochs=[]"], "sweep.train.epochs cannot"),
         (["--config", "compas", "--config.data={path: ~nobodyx/a.csv, label: y}"], "no file"),
         (["--config", "compas", "--rerun", "emr"], "no method 'emr'"),
+        (["--config", "compas", "--reduced"], "compas has no reduced variant"),
+        (["--config", "compas", "--reducde"], "Did you mean '--reduced'"),
+        (["--config", "compas", "--config.extends=adult"], "cannot be overridden"),
+        (["--config", "compas", "--import", "mine.py"], "no file"),
+        (["--config", "compas", "--list"], "not allowed with"),
+        (["--list", "--import", "no_such_module.part"], "no module 'no_such_module.part'"),
+        (["--list", "--import", "a/b"], "or a .py file"),
+        (["--list", "method"], "Did you mean 'methods'"),
+        (["--list", "dynamci"], "Did you mean 'dynamic'"),
     ],
 )
 def test_bad_input_gives_status_2_and_one_line(tmp_path, monkeypatch, capsys, arguments, message):
@@ -79,6 +88,20 @@ def test_bad_input_gives_status_2_and_one_line(tmp_path, monkeypatch, capsys, ar
     out, err = capsys.readouterr()
     assert message in err
     assert (out, err.count("\n"), list(tmp_path.iterdir())) == ("", 1, [])
+
+
+def test_a_reduced_variant_has_a_folder_of_its_own(tmp_path):
+    config = save_config(config_for(tmp_path, methods=["erm"], reduced={}), tmp_path)
+    for flags in ([], ["--reduced"]):
+        finish(command("--config", config, *flags, cwd=tmp_path))
+    names = sorted(folder.name.rpartition("-")[0] for folder in (tmp_path / "runs").iterdir())
+    assert names == ["my", "my-reduced"]
+
+
+def test_help_does_not_import_jax():
+    out, err = finish(python("-X", "importtime", "-m", "fairjax.main", "--help"))
+    assert "--list" in out
+    assert not {"jax", "numpy"} & set(err.split())
 
 
 def test_a_diverging_run_is_reported_with_status_1(tmp_path):

@@ -1,5 +1,8 @@
 """From files to one table of numbers or images, and from a seed to its splits."""
 
+import inspect
+from typing import TypeVar, cast
+
 from fairjax.data.adult import Adult
 from fairjax.data.bank import Bank
 from fairjax.data.cache import cache_folder
@@ -20,7 +23,7 @@ from fairjax.data.law_school import LawSchool
 from fairjax.data.layout import Layout
 from fairjax.data.loading import load_table
 from fairjax.data.meps import Meps
-from fairjax.data.sources import DataOptions, TableOptions, UserTable
+from fairjax.data.sources import DataOptions, FrameTable, TableOptions, UserTable
 from fairjax.data.splits import (
     Rows,
     Scaling,
@@ -31,6 +34,10 @@ from fairjax.data.splits import (
     pixel_scaling,
 )
 from fairjax.data.table import Table
+from fairjax.errors import InputError, listing
+from fairjax.options import enter
+
+_DataSet = TypeVar("_DataSet", bound=type[DataOptions])
 
 DATA_SETS: dict[str, type[DataOptions]] = {
     "table": UserTable,
@@ -50,11 +57,26 @@ DATA_SETS: dict[str, type[DataOptions]] = {
     "colored_digits": ColoredDigits,
 }
 
+
+def register(data_set: _DataSet) -> _DataSet:
+    """A class decorator that offers a data set to configs, under the default of its `name`."""
+    who = f"The data set {data_set.__name__}"
+    if not issubclass(data_set, TableOptions | ImageOptions):
+        raise InputError(f"{who} has no rows. Derive it from FrameTable or UserTable.")
+    if inspect.isabstract(data_set):
+        raise InputError(f"{who} lacks {listing(data_set.__abstractmethods__)}. Add that method.")
+    if not isinstance(name := data_set.model_fields["name"].default, str):
+        raise InputError(f'{who} has no name. Add a field name: str = "...".')
+    enter(DATA_SETS, "data set", name, cast(type[DataOptions], data_set))
+    return data_set
+
+
 __all__ = [
     "DATA_SETS",
     "Augmentation",
     "Categories",
     "DataOptions",
+    "FrameTable",
     "ImageOptions",
     "ImageStore",
     "Layout",
@@ -64,9 +86,11 @@ __all__ = [
     "Splits",
     "Table",
     "TableOptions",
+    "UserTable",
     "cache_folder",
     "draw_rows",
     "draw_splits",
     "load_table",
     "pixel_scaling",
+    "register",
 ]

@@ -1,5 +1,6 @@
 """The `data` section of a config."""
 
+import abc
 import math
 from collections.abc import Callable
 from pathlib import Path
@@ -107,3 +108,11 @@ class UserTable(TableOptions):
     @property
     def file(self) -> Path:
         return self.path
+
+
+class FrameTable(TableOptions):
+    """A data set whose rows come from code, rather than from a file."""
+
+    @abc.abstractmethod
+    def frame(self) -> Any:
+        """A pandas DataFrame, an Arrow table or a dict of columns: the same at every call."""

@@ -81,6 +81,7 @@ class Config(Options):
     seeds: tuple[Annotated[int, Field(ge=0, lt=2**32)], ...] = Field(tuple(range(5)), min_length=1)
     sweep: Grid = Field(default_factory=dict)
     tune: Grid = Field(default_factory=dict)
+    imports: OneOrMore[str] = ()  # A record: only `load_config` imports them.
 
     @classmethod
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
@@ -175,6 +176,7 @@ class Config(Options):
             methods.append(written | (options if alike else entry.options))
         model, train = _model(data, self.model), _train(data, self.train)
         return {
+            **({"imports": list(self.imports)} if self.imports else {}),
             "data": data.model_dump(
                 mode="json", include=set(self.data) if "data.name" in swept else None
             ),

@@ -1,7 +1,7 @@
 """Finds a config, reads it and those that it extends, and applies the command line's overrides."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +11,10 @@ import fairjax
 from fairjax.errors import InputError, suggest
 from fairjax.experiment import merging
 from fairjax.experiment.config import Config, Section
+from fairjax.experiment.imports import import_all, is_file_name
 
 _PATHS = ("data.path", "data.data_dir", "data.frozen", "model.pretrained")
+_NOT_OVERRIDDEN = ("extends", "imports", "reduced")  # They act before the overrides do.
 
 
 class _Loader(yaml.SafeLoader):
@@ -38,16 +40,24 @@ def packaged_configs() -> dict[str, Path]:
 
 
 def load_config(
-    source: str | Path, overrides: Mapping[str, str] | None = None, *, reduced: bool = False
+    source: str | Path,
+    overrides: Mapping[str, str] | None = None,
+    *,
+    reduced: bool = False,
+    imports: Sequence[str] = (),
 ) -> Config:
-    """Reads a YAML file or a packaged config.
+    """Reads a YAML file or a packaged config, and imports the modules that it names.
 
     Args:
         source: A path, or the name of a packaged config.
         overrides: YAML text by dotted key. They come last.
         reduced: Whether to apply the config's `reduced` section.
+        imports: More modules or .py files, beside the config's own.
     """
     layers = _read_layers(_find(str(source), Path(), "--config"))
+    named = [name for layer in layers for name in layer.get("imports", [])]
+    modules = list(dict.fromkeys(named + locate_imports(imports, Path.cwd(), "--import")))
+    import_all(modules)  # Before merging, which asks a model or data set for its options.
     values = merging.reduced_variant(layers) if reduced else merging.full_scale(layers)
     if values is None:
         raise InputError(
@@ -55,9 +65,21 @@ def load_config(
             "a section such as reduced: {seeds: 2}."
         )
     for key, text in (overrides or {}).items():
+        if key.partition(".")[0] in _NOT_OVERRIDDEN:
+            raise InputError(
+                f"--config.{key} cannot be overridden. Edit the file, or use --import or --reduced."
+            )
         _override(values, key, text if key == "data.path" else _parse(text, f"--config.{key}"))
     _anchor_paths(values, Path.cwd())
-    return Config.from_dict(values)
+    return Config.from_dict(values | {"imports": modules})
+
+
+def locate_imports(sources: Any, folder: Path, where: str) -> list[str]:
+    """Names of modules as they are, and absolute paths for files, from `folder`."""
+    listed = sources if isinstance(sources, list | tuple) else [] if sources is None else [sources]
+    if not all(isinstance(source, str) for source in listed):
+        raise InputError(f"{where} cannot be {sources!r}. List names of modules, or .py files.")
+    return [_absolute(source, folder) if is_file_name(source) else source for source in listed]
 
 
 def _read_layers(file: Path, heirs: tuple[Path, ...] = ()) -> list[Section]:
@@ -78,7 +100,8 @@ def _read(file: Path) -> Section:
     values = _parse(file.read_bytes(), str(file))
     if not isinstance(values, dict):
         raise InputError(f"{file} is empty or not a config. Give it the keys data and methods.")
-    _check_keys(values, str(file), [*Config.model_fields, "extends", "reduced"])
+    _check_keys(values, str(file), {*Config.model_fields, *_NOT_OVERRIDDEN})
+    values["imports"] = locate_imports(values.get("imports"), file.parent, f"{file}: imports")
     _anchor_paths(values, file.parent)
     if (reduced := values.get("reduced")) is not None:
         if not isinstance(reduced, dict):
@@ -86,15 +109,15 @@ def _read(file: Path) -> Section:
                 f"{file}: reduced cannot be {reduced!r}. Give it the keys to change, such as "
                 "{seeds: 2}, and choose it with --reduced."
             )
-        _check_keys(reduced, f"{file}: reduced", list(Config.model_fields))
+        _check_keys(reduced, f"{file}: reduced", Config.model_fields.keys() - _NOT_OVERRIDDEN)
         _anchor_paths(reduced, file.parent)
     return values
 
 
-def _check_keys(values: Section, where: str, known: list[str]) -> None:
+def _check_keys(values: Section, where: str, known: set[str]) -> None:
     for key in values:
         if key not in known:
-            raise InputError(f"{where} has no key {key!r}. {suggest(key, known)}")
+            raise InputError(f"{where} has no key {key!r}. {suggest(key, sorted(known))}")
 
 
 def _find(source: str, folder: Path, where: str, heir: Path | None = None) -> Path:
@@ -111,6 +134,10 @@ def _find(source: str, folder: Path, where: str, heir: Path | None = None) -> Pa
     raise InputError(
         f"{where}: there is no file or packaged config {source!r}. {suggest(name, packaged)}"
     )
+
+
+def _absolute(path: str, folder: Path) -> str:
+    return str((folder / _expand_home(path)).resolve())
 
 
 def _expand_home(path: str) -> str:
@@ -157,9 +184,7 @@ def _anchor_paths(values: dict[str, Any], folder: Path) -> None:
     def anchor(path: Any) -> Any:
         if isinstance(path, list):
             return [anchor(one) for one in path]
-        if not isinstance(path, str):
-            return path
-        return str((folder / _expand_home(path)).resolve())
+        return _absolute(path, folder) if isinstance(path, str) else path
 
     entries = values["methods"] if isinstance(values.get("methods"), list) else []
     for holder in filter(lambda item: isinstance(item, dict), (values, *entries)):

@@ -2,14 +2,17 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from fairjax.data import DataOptions
 from fairjax.data.raw import sha256_of
 from fairjax.errors import InputError
+from fairjax.experiment.imports import own_files
 from fairjax.experiment.plan import Plan, Run
 from fairjax.methods import METHODS
+from fairjax.models import ModelOptions
 from fairjax.options import Options
 
 # As JSON. `shared` is the config's top level, `recipe` is that after the entry's overrides,
@@ -18,6 +21,7 @@ Origin = dict[str, Any]
 
 _LOCATIONS = ("data.path", "data.images", "data.data_dir")
 _NAMES_FILES = re.compile(r"data\.(name|path|images|dataset|data_dir|image|file|frozen|agreement)=")
+_ANY_DATA_KEY = re.compile(r"data\.\w+=")
 _WEIGHTS = ("data.frozen", "model.pretrained")
 
 
@@ -36,6 +40,8 @@ def origins(plan: Plan) -> dict[str, Origin]:
             "recipe": flatten_options(**vars(config.recipe(entry, {}))) | tune,
             "settings": {run.id.setting: run.table.sha256 for run in runs},
             "weights": _weights_files(runs),
+            "own_models": _own_code(r.model for run in runs for r in run.candidates.values()),
+            "own_data": _own_code(run.recipe.data for run in runs),
         }
     return found
 
@@ -45,6 +51,13 @@ def _weights_files(runs: list[Run]) -> dict[str, str]:
     models = {recipe.model for run in runs for recipe in run.candidates.values()}
     sources = {getattr(model, "pretrained", None) for model in models}
     return {str(file): sha256_of(file) for file in sources if isinstance(file, Path)}
+
+
+def _own_code(sections: Iterable[DataOptions | ModelOptions]) -> dict[str, list[str]]:
+    """The hashes of the files that define those of these that a user has registered."""
+    kinds = {section.name: type(section) for section in sections}
+    files = {name: own_files(kind) for name, kind in kinds.items()}
+    return {name: list(map(sha256_of, found)) for name, found in files.items() if found}
 
 
 def check(stored: Mapping[str, Origin], planned: Mapping[str, Origin], where: str) -> None:
@@ -87,11 +100,17 @@ def _difference(stored: Origin, planned: Origin, part: str) -> str | None:
     before, now = stored[part], planned[part]
     if keys := [key for key in before | now if before.get(key) != now.get(key)]:
         return "; ".join(f"{key} was {before.get(key)} and is now {now.get(key)}" for key in keys)
+    for key, kind in (("own_models", "model"), ("own_data", "data set")):
+        for name, hashes in stored.get(key, {}).items():
+            if planned[key].get(name, hashes) != hashes:
+                return f"the code of {kind} {name!r} has been edited"
+    # Any option of a user's data set may change its rows.
+    names_files = _ANY_DATA_KEY if stored.get("own_data") else _NAMES_FILES
     for setting, sha256 in stored["settings"].items():
         if setting in planned["settings"]:
             changed = sha256 != planned["settings"][setting]
         else:  # A setting that has left the sweep may have had a file of its own.
-            own_file = any(map(_NAMES_FILES.search, (setting, *planned["settings"])))
+            own_file = any(map(names_files.search, (setting, *planned["settings"])))
             changed = not own_file and sha256 not in planned["settings"].values()
         if changed:
             return "the contents of the data file have changed"
