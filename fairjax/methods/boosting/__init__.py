@@ -1,3 +1,3 @@
 """Baselines that add up weak learners."""
 
-from fairjax.methods.boosting import grownet  # noqa: F401
+from fairjax.methods.boosting import adaboost, grownet  # noqa: F401
