@@ -13,4 +13,4 @@ seeds: 3
 sweep: {data.name: [utkface, catdog]}
 reduced:
   data: {frozen: true, image_size: 128}
-  model: {name: mlp}
+  model: {name: linear}

@@ -4,7 +4,7 @@
 # the features are cached.
 extends: papers/dynamic_table_7
 methods:
-  - {name: erm, tune: {train.weight_decay: [0, 0.0001, 0.01]}}
+  - {name: erm, tune: {train.weight_decay: [0.0001, 0.001, 0.01]}}
   - {name: instance, tune: {normalization: [class, dataset, batch]}}
   - {name: dynamic, tune: {normalization: [class, dataset, batch]}}
   # Algorithm 1 as printed, which leaves the normalisation open.

@@ -6,7 +6,7 @@ extends: papers/dynamic_table_3
 # The paper names no target. Its row without labels equals its figures for this one.
 data: {label: Big_Nose}
 methods:
-  - {name: erm, tune: {train.weight_decay: [0, 0.0001, 0.01]}}
+  - {name: erm, tune: {train.weight_decay: [0.0001, 0.001, 0.01]}}
   - {name: group_dro, tune: {eta: [0.001, 0.01, 0.1]}}
   - name: semi_supervised
     sweep: {labelled: [0.5, 0.25, 0.1, 0]}

@@ -5,7 +5,7 @@
 extends: papers/dynamic_table_7
 data: {name: celeba, label: Blond_Hair, sensitive: [Male]}
 methods:
-  - {name: erm, tune: {train.weight_decay: [0, 0.0001, 0.01]}}
+  - {name: erm, tune: {train.weight_decay: [0.0001, 0.001, 0.01]}}
   - {name: group_dro, tune: {eta: [0.001, 0.01, 0.1]}}
   - {name: jtt, tune: {upweight: [2, 5, 20]}}
   - {name: lff, improved: true, tune: {q: [0.3, 0.5, 0.7]}}

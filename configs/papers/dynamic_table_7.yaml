@@ -8,11 +8,12 @@ train:
   epochs: 30
   batch_size: 256
   learning_rate: 0.0001
+  weight_decay: 0.01  # As in BPA, on which the paper builds.
   threshold: 0.5
   selection: cell_balanced_accuracy
 # Every method chooses among three candidates, and its epoch, by the paper's rule.
 methods:
-  - {name: erm, tune: {train.weight_decay: [0, 0.0001, 0.01]}}
+  - {name: erm, tune: {train.weight_decay: [0.0001, 0.001, 0.01]}}
   - {name: lff, improved: true, tune: {q: [0.3, 0.5, 0.7]}}
   - {name: dfa, tune: {lambda_dis: [0.1, 1, 10]}}
   - {name: bpa, tune: {clusters: [2, 4, 8]}}

@@ -5,7 +5,7 @@
 extends: papers/dynamic_table_3
 data: {label: Arched_Eyebrows}
 methods:
-  - {name: erm, tune: {train.weight_decay: [0, 0.0001, 0.01]}}
+  - {name: erm, tune: {train.weight_decay: [0.0001, 0.001, 0.01]}}
   - {name: loss_groups, sweep: {groups: [2, 4, 8]}, tune: {normalization: [class, dataset, batch]}}
   - {name: instance, tune: {normalization: [class, dataset, batch]}}
 seeds: 3

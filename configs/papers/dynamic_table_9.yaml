@@ -4,7 +4,7 @@
 # once the features are cached.
 extends: papers/dynamic_table_3
 methods:
-  - {name: erm, tune: {train.weight_decay: [0, 0.0001, 0.01]}}
+  - {name: erm, tune: {train.weight_decay: [0.0001, 0.001, 0.01]}}
   - {name: bpa, tune: {clusters: [2, 4, 8]}}
   - {name: bpa_dynamic, tune: {clusters: [2, 4, 8]}}
   - {name: random_groups, tune: {normalization: [class, dataset, batch]}}
