@@ -6,11 +6,12 @@ import hashlib
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from fairjax.data import SensitiveUse, Splits, Table
 from fairjax.engine import Fit, Trainer
 from fairjax.engine.options import Sampling, Selection
+from fairjax.errors import InputError, suggest
 from fairjax.options import Options, enter
 
 _Train = TypeVar("_Train", bound=Callable[[Any, Splits, Trainer], Fit])
@@ -48,6 +49,12 @@ class Method:
     refit_head: bool | None = None
     image_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     builds_on: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        kinds = {"sensitive_use": SensitiveUse, "selection": Selection, "sampling": Sampling}
+        for key, kind in kinds.items():
+            if not callable(value := getattr(self, key)) and value not in get_args(kind):
+                raise InputError(f"{key} cannot be {value!r}. {suggest(value, get_args(kind))}")
 
     def sensitive_use_with(self, options: Options) -> SensitiveUse:
         return self.sensitive_use(options) if callable(self.sensitive_use) else self.sensitive_use
