@@ -2,15 +2,16 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, Self
 
 import jax
 import numpy as np
 from flax import nnx, traverse_util
 from jax.sharding import Mesh
 
-from fairjax.data import Scaling
+from fairjax.data import Categories, Rows, Scaling
+from fairjax.data.columns import fold
 from fairjax.engine import programs
 from fairjax.engine.feed import holds_images
 from fairjax.engine.image_pass import ImagePass
@@ -18,14 +19,37 @@ from fairjax.engine.launcher import Target, compile_once
 from fairjax.engine.mesh import replicate
 from fairjax.engine.options import Optimizer
 from fairjax.engine.threshold import decide
+from fairjax.errors import InputError
 from fairjax.models import ModelOptions
+
+
+class Grouping(NamedTuple):
+    """The sensitive attribute that a model needs at prediction, and the groups that it knows."""
+
+    attribute: str
+    names: tuple[str, ...]
+
+    @classmethod
+    def of(cls, rows: Rows) -> Self:
+        (attribute,) = rows.sensitive
+        return cls(attribute, rows.groups.names)
+
+    def places(self, sensitive: Mapping[str, Categories]) -> np.ndarray:
+        """Each row's place in `names`, or -1 if its group is missing or unknown."""
+        if (groups := sensitive.get(self.attribute)) is None:
+            raise InputError(
+                f"This model predicts by group. Give it the {self.attribute!r} of each row."
+            )
+        known = {fold(name): place for place, name in enumerate(self.names)}
+        return np.array([*(known.get(fold(name), -1) for name in groups.names), -1])[groups.codes]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Predictor:
     """Scores images, or rows of an encoded table.
 
-    With two classes, 1 is predicted above log-odds `cut`.
+    With two classes, 1 is predicted above log-odds `cut`. With a `grouping`, the network gives
+    `[rows, groups + 1, logits]`: its answer for each group, and last for a row that has none.
     """
 
     model: ModelOptions
@@ -33,13 +57,21 @@ class Predictor:
     params: Any
     buffers: Any
     cut: float
+    grouping: Grouping | None = None
 
     @classmethod
-    def of(cls, model: ModelOptions, module: nnx.Module, mesh: Mesh, cut: float = 0.0) -> Self:
+    def of(
+        cls,
+        model: ModelOptions,
+        module: nnx.Module,
+        mesh: Mesh,
+        cut: float = 0.0,
+        grouping: Grouping | None = None,
+    ) -> Self:
         """From a module of the kind that `model` builds."""
         graph, *arrays = programs.split_model(module)
         params, buffers = replicate(arrays, mesh)
-        return cls(model, programs.Network(graph, mesh), params, buffers, cut)
+        return cls(model, programs.Network(graph, mesh), params, buffers, cut, grouping)
 
     def module(self) -> Any:
         """A copy of the network as an NNX module."""
@@ -51,10 +83,27 @@ class Predictor:
         params = replicate(programs.split_model(module)[1], self.network.mesh)
         return dataclasses.replace(self, params=params, cut=cut)
 
-    def logits(self, features: Any, rows: np.ndarray | None = None) -> np.ndarray:
-        """The logits of `rows` of `features`, by default of all."""
+    def logits(
+        self,
+        features: Any,
+        rows: np.ndarray | None = None,
+        sensitive: Mapping[str, Categories] | None = None,
+    ) -> np.ndarray:
+        """The logits of `rows` of `features`, by default of all.
+
+        `sensitive` describes the same rows, and is read only if there is a `grouping`.
+        """
         rows = np.arange(len(features), dtype=np.int32) if rows is None else rows
-        return self.compile(programs.Network.apply, features, rows)()
+        outputs = self.compile(programs.Network.apply, features, rows)()
+        return self.for_own_groups(outputs, sensitive or {})
+
+    def for_own_groups(
+        self, outputs: np.ndarray, sensitive: Mapping[str, Categories]
+    ) -> np.ndarray:
+        """The logits of each row, among the outputs of the network."""
+        if self.grouping is None:
+            return outputs
+        return outputs[np.arange(len(outputs)), self.grouping.places(sensitive)]
 
     def embeddings(self, features: Any, rows: np.ndarray) -> np.ndarray:
         """What the head reads of `rows` of `features`."""

@@ -124,7 +124,8 @@ class Trainer:
 
     def score(self, predictor: Predictor, rows: Rows) -> np.ndarray:
         """The logits of a whole split."""
-        return self._pass(programs.Network.apply, predictor, rows)
+        outputs = self._pass(programs.Network.apply, predictor, rows)
+        return predictor.for_own_groups(outputs, rows.sensitive)
 
     def embed(self, predictor: Predictor, rows: Rows) -> np.ndarray:
         """What the head reads of a whole split."""

@@ -14,7 +14,7 @@ from fairjax.experiment.results import Measurement
 
 def evaluate(predictor: Predictor, table: Table, test: Rows) -> tuple[list[Measurement], list[str]]:
     """A measurement for each sensitive attribute, or one without any; and what is undefined."""
-    logits = predictor.logits(table.features, test.positions)
+    logits = predictor.logits(table.features, test.positions, test.sensitive)
     predictions, classes, positive = predictor.decide(logits), table.labels.names, table.positive
     everyone = metrics.GroupTable.of(test.labels, predictions, len(classes))
     overall = metrics.utility(everyone, positive)

@@ -9,6 +9,7 @@ import numpy as np
 from fairjax.data import Rows, Splits
 from fairjax.engine import DivergedError, Fit, Judge, Trainer
 from fairjax.engine.predictor import log_probabilities
+from fairjax.errors import InputError
 from fairjax.experiment import storage
 from fairjax.experiment.config import describe
 from fairjax.experiment.evaluation import evaluate, with_training_weights
@@ -23,6 +24,9 @@ from fairjax.methods import METHODS
 _COLLAPSED = (
     "The model predicts nearly one class or is no better than chance, as were all the others to "
     "choose from, so its gaps mean nothing. Train longer, or set train.threshold to base_rate."
+)
+_NOTHING_HIDDEN = (
+    "No sensitive column is an input, so none was hidden. See data.sensitive_as_input."
 )
 
 
@@ -54,6 +58,15 @@ def train_run(
     tuned = _choose(fits, judge)
     fit, recipe, classes = fits[tuned], run.candidates[tuned], run.table.labels.names
     folder, test = workdir.folder(run.id), test.about(attribute)
+    if fit.predictor.grouping and run.sensitive_use != "predict":
+        raise InputError(
+            f"Method {run.method!r} made a model that predicts by group. Register it with "
+            "sensitive_use='predict'."
+        )
+    if method.hides_sensitive_inputs and not (
+        recipe.data.sensitive_as_input and run.table.sensitive
+    ):
+        notices.append(_NOTHING_HIDDEN)
     SavedModel(fit.predictor, run.table.layout, classes).save(folder)
     _write_log(folder / "log.csv", {key: one.log for key, one in fits.items()})
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from fairjax.data import Layout
 from fairjax.engine import Predictor, make_mesh
+from fairjax.engine.predictor import Grouping
 from fairjax.errors import InputError
 from fairjax.experiment import storage
 from fairjax.models import ModelOptions
@@ -20,6 +21,7 @@ class _Description(BaseModel):
     model: dict[str, Any]
     layout: Layout
     classes: tuple[str, ...]
+    grouping: Grouping | None = None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -39,7 +41,10 @@ class SavedModel:
         np.savez(arrays, allow_pickle=False, **self.predictor.arrays())
         storage.write_atomically(folder / "model.npz", arrays.getvalue())
         saved = _Description(
-            model=self.model.model_dump(mode="json"), layout=self.layout, classes=self.classes
+            model=self.model.model_dump(mode="json"),
+            layout=self.layout,
+            classes=self.classes,
+            grouping=self.predictor.grouping,
         )
         storage.write_atomically(folder / "model.json", saved.model_dump_json())
 
@@ -54,4 +59,6 @@ class SavedModel:
         model = parse_saved(saved.model)
         with np.load(folder / "model.npz") as file:
             predictor = Predictor.from_arrays(dict(file), model, len(saved.classes), make_mesh())
-        return cls(predictor, saved.layout, saved.classes)
+        return cls(
+            dataclasses.replace(predictor, grouping=saved.grouping), saved.layout, saved.classes
+        )
