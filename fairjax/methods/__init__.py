@@ -7,6 +7,8 @@ from fairjax.methods import (  # noqa: F401
     dynamic,
     erm,
     iffair,
+    naive_bayes,
+    preprocessing,
     robust,
     semi_supervised,
     two_models,

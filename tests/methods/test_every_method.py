@@ -20,7 +20,9 @@ SMALL = {
     "iffair_diverse": {"tau": 1},
     "iffair_uniform": {"tau": 1, "target": "loss"},
     "distillation": {"teacher_hidden": [8]},
+    "fairmap": {"limits": 1, "inputs": 2},
     "grownet": {"stages": 2, "width": 4},
+    "label_bias": {"rounds": 4},
     "semi_supervised": {"labelled": 0.5},
 }
 NO_WEIGHTED_EPOCH = {"warmup": 4}
@@ -35,6 +37,7 @@ NEUTRAL = {
     "focal": {"gamma": 0},
     "instance": NO_WEIGHTED_EPOCH,
     "jtt": {"upweight": 0},
+    "label_bias": {"step": 0},
     "loss_groups": {"groups": 1, "pace": None},
     "random_groups": NO_WEIGHTED_EPOCH,
     "semi_supervised": NO_WEIGHTED_EPOCH | {"labelled": 0},
