@@ -1,14 +1,15 @@
-"""The record of a finished run, and the tables that are built from those records."""
+"""The CSV tables that are built from the records of finished runs."""
 
-import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from fairjax import metrics
 from fairjax.experiment import storage
+from fairjax.reporting.records import Measurement, Result, result_rows
+
+__all__ = ["Measurement", "Result", "groups_csv", "result_rows", "results_csv"]
 
 RUN_COLUMNS = ("method", "setting", "seed", "attribute")
 RESULT_COLUMNS = (
@@ -27,58 +28,6 @@ GROUP_COLUMNS = (
     *("group", "class", "n_group", "n_actual", "n_predicted", "n_correct"),
     *("selection_rate", "tpr", "fpr", "error_rate"),
 )
-
-
-class Measurement(BaseModel):
-    """A model's test metrics for one sensitive attribute. An undefined one is None."""
-
-    attribute: str | None
-    metrics: dict[str, float | None]
-    groups: list[str] = []
-    counts: list[list[list[int]]] = []  # The fields of a `GroupTable`.
-    # By group and class: the training rows, and their mean weight in the last epoch. The mean of
-    # all rows is 1. Both are empty for a method that weights no rows.
-    train_counts: list[list[int]] = []
-    train_weights: list[list[float | None]] = []
-
-
-class Result(BaseModel):
-    """The contents of a run's result.json."""
-
-    method: str  # The label.
-    name: str
-    setting: str
-    point: dict[str, Any]
-    data: dict[str, Any]  # The options of the data set.
-    fitting: dict[str, Any]  # Those of `model` and `train`, before any tuning.
-    seed: int
-    sensitive_use: str
-    sensitive_as_input: bool
-    selection: str
-    epoch: int
-    tuned: str
-    threshold: float | None
-    n_train: int
-    n_test: int
-    train_seconds: float
-    classes: list[str]
-    measurements: list[Measurement]
-    unweighted: list[Measurement] = []  # Of the model that a search started from.
-    predicted_change: float | None = None
-    achieved_change: float | None = None
-    notices: list[str]
-    versions: dict[str, str]
-
-
-def result_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
-    """One row for each run and attribute."""
-    return [
-        vars(result)
-        | {"attribute": measured.attribute, "unweighted": before and before.metrics}
-        | measured.metrics
-        for result in results
-        for measured, before in itertools.zip_longest(result.measurements, result.unweighted)
-    ]
 
 
 def results_csv(results: Sequence[Result]) -> str:

@@ -9,16 +9,13 @@ import re
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
-import pydantic
 
-from fairjax.errors import InputError
-
-_Record = TypeVar("_Record", bound=pydantic.BaseModel)
+from fairjax.reporting.records import read_json as read_json
 
 # Text that a spreadsheet would run as a formula.
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)[-+=@\t\r]")
@@ -38,13 +35,6 @@ def remove_atomically(folder: Path) -> None:
     shutil.rmtree(doomed, ignore_errors=True)
     if folder.exists():
         shutil.rmtree(folder.rename(doomed))
-
-
-def read_json(path: Path, kind: type[_Record], remedy: str) -> _Record:
-    try:
-        return kind.model_validate_json(path.read_bytes())
-    except pydantic.ValidationError:
-        raise InputError(f"{path} is damaged. {remedy}") from None
 
 
 def to_csv(rows: Sequence[Mapping[str, Any]], columns: Iterable[str] | None = None) -> str:

@@ -1,10 +1,8 @@
 """The work directory: what it holds, who may write where, and what may be reused."""
 
 import contextlib
-import hashlib
 import json
 import platform
-import re
 import sys
 from collections.abc import Collection, Iterator
 from pathlib import Path
@@ -12,36 +10,26 @@ from typing import Any
 
 import filelock
 import yaml
-from pydantic import BaseModel
 
 from fairjax.errors import InputError, listing, suggest
 from fairjax.experiment import provenance, storage
 from fairjax.experiment.config import Config
 from fairjax.experiment.plan import Plan, RunId
 from fairjax.experiment.results import Result, groups_csv, results_csv
+from fairjax.reporting import folders, merge, page
+from fairjax.reporting.folders import MANIFEST, PAGE, RESULT, digest
+from fairjax.reporting.records import FORMAT, Manifest, PlannedRun
 
-FORMAT = 1
-
-_MANIFEST, _RESULT = "fairjax.json", "result.json"
-_OUR_NAMES = ("config.yaml", "results.csv", "groups.csv", "runs", "private")
+_OUR_NAMES = ("config.yaml", "results.csv", "groups.csv", PAGE, "runs", "private")
 _IGNORED = (
     "# Rows of the data, and files that mean nothing elsewhere.\n/private/\n/locks/\ncheckpoints/\n"
 )
 _LIBRARIES = ("fairjax", "jax", "jaxlib", "flax", "optax", "numpy", "pyarrow")
 
 
-class _Format(BaseModel):
-    format: int
-
-
-class _Manifest(_Format):
-    versions: dict[str, str]
-    methods: dict[str, provenance.Origin]
-
-
 def default_workdir(source: str, config: Config) -> Path:
     """A folder under `runs/` that only this config maps to."""
-    return Path("runs", f"{Path(source).stem}-{_digest(json.dumps(config.resolved()))}")
+    return Path("runs", f"{Path(source).stem}-{digest(json.dumps(config.resolved()))}")
 
 
 def library_versions() -> dict[str, str]:
@@ -71,8 +59,13 @@ class Workdir:
             with self._lock("workdir"):
                 origins, doomed = self._merge(plan, rerun)
                 self._remove(doomed)
-                manifest = _Manifest(format=FORMAT, versions=library_versions(), methods=origins)
-                storage.write_atomically(self.path / _MANIFEST, manifest.model_dump_json(indent=1))
+                manifest = Manifest(
+                    format=FORMAT,
+                    versions=library_versions(),
+                    methods=origins,
+                    planned=self._planned(plan, doomed),
+                )
+                storage.write_atomically(self.path / MANIFEST, manifest.model_dump_json(indent=1))
                 resolved = yaml.safe_dump(
                     plan.config.resolved(), sort_keys=False, default_flow_style=None
                 )
@@ -85,11 +78,7 @@ class Workdir:
             raise InputError(f"Cannot write to {self.path}: {error}. Change --workdir.") from None
 
     def folder(self, run: RunId) -> Path:
-        setting = _readable(run.setting) if "=" in run.setting else run.setting
-        seed = f"seed-{run.seed}"
-        if (name := run.attribute) is not None:
-            seed += f"-by-{name if re.fullmatch('[a-z0-9_]{1,80}', name) else _readable(name)}"
-        return self.path / "runs" / run.label / setting / seed
+        return folders.run_folder(self.path, *run)
 
     def private_folder(self, run: RunId) -> Path:
         """Makes the folder for a run's files about single rows, which only the owner can open."""
@@ -104,13 +93,13 @@ class Workdir:
         return folder
 
     def is_finished(self, run: RunId) -> bool:
-        return (self.folder(run) / _RESULT).exists()
+        return (self.folder(run) / RESULT).exists()
 
     @contextlib.contextmanager
     def claim(self, run: RunId, wait: float = 0) -> Iterator[bool]:
         """Yields whether this thread now holds the run, after waiting up to `wait` seconds."""
         folder = self.folder(run)
-        lock = self._lock(f"{_digest(run.label)}.{_digest(folder.parent.name + folder.name)}")
+        lock = self._lock(f"{digest(run.label)}.{digest(folder.parent.name + folder.name)}")
         try:
             lock.acquire(wait)
         except filelock.Timeout:
@@ -119,7 +108,7 @@ class Workdir:
         try:
             # Under the folder's lock, so that a rerun sees either our claim or we its manifest.
             with self._lock("workdir"):
-                stored = self._stored_origins().get(run.label)
+                stored = self._manifest().methods.get(run.label)
             if stored is None or provenance.difference(stored, self._origins[run.label]):
                 raise InputError(
                     f"Another process has given {run.label!r} a different config in {self.path}. "
@@ -132,49 +121,48 @@ class Workdir:
 
     def finish(self, run: RunId, result: Result) -> None:
         """Writes the file that marks a claimed run as finished."""
-        storage.write_atomically(self.folder(run) / _RESULT, result.model_dump_json())
+        storage.write_atomically(self.folder(run) / RESULT, result.model_dump_json())
 
     def results(self) -> list[Result]:
         """Of every finished run, in the order in which methods and settings were first planned."""
-        return [
-            storage.read_json(file, Result, f"Pass --rerun {label}.")
-            for label, origin in self._stored_origins().items()
-            for setting in origin["settings"]
-            for file in sorted(
-                self.folder(RunId(label, setting, 0)).parent.glob(f"seed-*/{_RESULT}"),
-                key=lambda file: (int(file.parent.name.split("-")[1]), file.parent.name),
-            )
-        ]
+        return list(folders.read_results(self.path, self._manifest()).values())
 
     def rebuild_tables(self) -> list[Result]:
-        """Writes results.csv and groups.csv from the finished runs, and returns those."""
+        """Writes results.csv, groups.csv and report.html from the finished runs; returns those."""
         with self._lock("workdir"):
-            results = self.results()
+            stored = folders.read_workdir(self.path)
+            results = list(stored.results.values())
             storage.write_atomically(self.path / "results.csv", results_csv(results))
             storage.write_atomically(self.path / "groups.csv", groups_csv(results))
+            storage.write_atomically(self.path / PAGE, page.render(merge.merge([stored])).html)
         return results
 
     def _lock(self, name: str) -> filelock.BaseFileLock:
         return filelock.FileLock(self.path / "locks" / f"{name}.lock")
 
-    def _stored_origins(self) -> dict[str, provenance.Origin]:
+    def _manifest(self) -> Manifest:
         # Looked for before the manifest, which a process that is starting writes before them.
         taken = [name for name in _OUR_NAMES if (self.path / name).exists()]
-        if not (self.path / _MANIFEST).exists():
+        if not (self.path / MANIFEST).exists():
             if taken:
                 raise InputError(
                     f"{self.path} is not a fairjax work directory, and fairjax would overwrite "
                     f"{listing(taken)} in it. Choose a new or empty --workdir."
                 )
-            return {}
-        file, remedy = self.path / _MANIFEST, "Choose another --workdir."
-        if storage.read_json(file, _Format, remedy).format > FORMAT:
-            raise InputError(f"A later fairjax wrote {self.path}. Upgrade fairjax to open it.")
-        return storage.read_json(file, _Manifest, remedy).methods
+            return Manifest(format=FORMAT, versions={}, methods={})
+        return folders.read_manifest(self.path)
+
+    def _planned(self, plan: Plan, doomed: Collection[str]) -> dict[str, list[PlannedRun]]:
+        """Earlier plans still count: another process may be at work on one, or have failed."""
+        earlier = self._manifest().planned
+        planned = {label: runs for label, runs in earlier.items() if label not in doomed}
+        for label, setting, seed, attribute in (run.id for run in plan.runs):
+            planned.setdefault(label, []).append((setting, seed, attribute))
+        return {label: list(dict.fromkeys(runs)) for label, runs in planned.items()}
 
     def _merge(self, plan: Plan, rerun: Collection[str]) -> tuple[dict[str, Any], set[str]]:
         """The origins that the manifest should hold, and the labels whose runs must go."""
-        stored = self._stored_origins()
+        stored = self._manifest().methods
         known = {label: origin["name"] for label, origin in (stored | self._origins).items()}
         doomed = set()
         for wanted in rerun:
@@ -195,7 +183,7 @@ class Workdir:
 
     def _remove(self, labels: Collection[str]) -> None:
         for label in labels:
-            for file in (self.path / "locks").glob(f"{_digest(label)}.*.lock"):
+            for file in (self.path / "locks").glob(f"{digest(label)}.*.lock"):
                 try:
                     with filelock.FileLock(file, timeout=0):
                         pass
@@ -207,12 +195,3 @@ class Workdir:
             # In this order, no kill leaves a finished run without its rows.
             storage.remove_atomically(self.path / "runs" / label)
             storage.remove_atomically(self.path / "private" / label)
-
-
-def _readable(text: str) -> str:
-    """The digest tells apart texts that differ only in case or in what a name cannot hold."""
-    return re.sub(r"[^\w.=,-]+", "_", text, flags=re.ASCII)[:80] + f"-{_digest(text)}"
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:10]

@@ -1,4 +1,4 @@
-"""Means over seeds, and paired differences from ERM."""
+"""Means over seeds and over data settings, and paired differences from ERM."""
 
 import math
 import statistics
@@ -6,7 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
+from fairjax.reporting.settings import describe
+
 Row = Mapping[str, Any]  # One run on one attribute.
+BySeed = Mapping[int, float | None]
 
 
 class Estimate(NamedTuple):
@@ -25,6 +28,21 @@ class Estimate(NamedTuple):
         variance = math.fsum((value - mean) ** 2 for value in defined) / (len(defined) - 1)
         return cls(mean, math.sqrt(variance / len(defined)), len(defined))
 
+    @classmethod
+    def across(cls, settings: Sequence[BySeed]) -> Self:
+        """Each setting counts once. The error is that of each seed's mean over the settings.
+
+        Settings share their seeds' splits, so they are no independent draws. Unless all have the
+        same seeds, there is no error.
+        """
+        defined = [{s: v for s, v in one.items() if v is not None} for one in settings]
+        if not (defined := list(filter(None, defined))):
+            return cls.of([])
+        if all(one.keys() == defined[0].keys() for one in defined):
+            return cls.of(statistics.fmean(one[seed] for one in defined) for seed in defined[0])
+        mean = statistics.fmean(statistics.fmean(one.values()) for one in defined)
+        return cls(mean, math.nan, min(map(len, defined)))
+
 
 class Series(NamedTuple):
     """The rows of one method, setting and attribute, by seed."""
@@ -35,14 +53,30 @@ class Series(NamedTuple):
     def first(self) -> Row:
         return next(iter(self.rows.values()))
 
+    @property
+    def variant(self) -> str:
+        """The part of the setting that is not about the data."""
+        return describe({k: v for k, v in self.first["point"].items() if not k.startswith("data.")})
+
+    @property
+    def name(self) -> str:
+        """Tells it from the other series on the same data."""
+        return f"{self.first['method']} {self.variant}".rstrip()
+
+    def values(self, metric: str) -> BySeed:
+        return {seed: row.get(metric) for seed, row in self.rows.items()}
+
+    def changes(self, baseline: "Series", metric: str) -> BySeed:
+        """Paired by seed, which cancels the luck of the split."""
+        ours, theirs = self.values(metric), baseline.values(metric)
+        pairs = {seed: (ours[seed], theirs[seed]) for seed in sorted(ours.keys() & theirs.keys())}
+        return {seed: None if a is None or b is None else a - b for seed, (a, b) in pairs.items()}
+
     def estimate(self, metric: str) -> Estimate:
-        return Estimate.of(row.get(metric) for row in self.rows.values())
+        return Estimate.of(self.values(metric).values())
 
     def difference(self, baseline: "Series", metric: str) -> Estimate:
-        """Paired by seed, which cancels the luck of the split."""
-        shared = self.rows.keys() & baseline.rows.keys()
-        pairs = [(self.rows[s].get(metric), baseline.rows[s].get(metric)) for s in sorted(shared)]
-        return Estimate.of(None if a is None or b is None else a - b for a, b in pairs)
+        return Estimate.of(self.changes(baseline, metric).values())
 
 
 def by_attribute(rows: Iterable[Row]) -> dict[str | None, list[Series]]:
@@ -57,12 +91,12 @@ def baseline_of(series: Series, among: Sequence[Series]) -> Series | None:
     """ERM, fitted in the same way.
 
     That is the model that a search started from. Otherwise it is the `erm` series with the same
-    data and model whose training options differ least.
+    data and model whose training options differ least, from the same work directory if possible.
     """
     if series.first["name"] == "erm":
         return None
     if series.first.get("unweighted"):
-        name = {"method": "unweighted", "setting": ""}
+        name = {"method": "unweighted", "setting": "", "point": {}}
         return Series({seed: row["unweighted"] | name for seed, row in series.rows.items()})
     ours = series.first["fitting"]
 
@@ -77,4 +111,8 @@ def baseline_of(series: Series, among: Sequence[Series]) -> Series | None:
         and other.first["data"] == series.first["data"]
         and all(key.startswith("train.") for key in differences(other))
     ]
-    return min(comparable, key=lambda other: len(differences(other)), default=None)
+
+    def distance(other: Series) -> tuple[int, bool]:
+        return len(differences(other)), other.first.get("source") != series.first.get("source")
+
+    return min(comparable, key=distance, default=None)

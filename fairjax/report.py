@@ -1,0 +1,97 @@
+"""Merges work directories into tables and a page: `python -m fairjax.report runs/a runs/b`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from fairjax.errors import InputError, listing
+from fairjax.reporting import columns, folders, latex, markdown, output, page, tables, terminal
+from fairjax.reporting.merge import Merged, merge
+
+_MOST_MISSING = 10
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}. See --help.")
+
+
+def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = _Parser(
+        prog="python -m fairjax.report",
+        description="Merges work directories into report.html, tables.md and tables.tex.",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("workdirs", nargs="+", type=Path, metavar="WORKDIR", help="is only read")
+    add("--output", type=Path, default="report", metavar="DIR", help="(default: report)")
+    add(
+        "--format",
+        choices=("terminal", "markdown", "latex"),
+        default="terminal",
+        help="of the tables on standard output (default: terminal)",
+    )
+    add(
+        "--metrics",
+        metavar="A,B",
+        help=f"metrics of results.csv, or sets of them: {', '.join(columns.SETS)}",
+    )
+    add("--svg", action="store_true", help="also save each plot as a file under DIR/plots")
+    return parser.parse_intermixed_args(argv)
+
+
+def _read(paths: Sequence[Path]) -> Merged:
+    try:
+        merged = merge([folders.read_workdir(path) for path in paths])
+    except OSError as error:
+        raise InputError(f"{error}. Make that readable, or leave its directory out.") from None
+    if not merged.rows:
+        raise InputError(f"No run has finished in {listing(paths)}. Run fairjax.main to its end.")
+    return merged
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    chosen = None if arguments.metrics is None else columns.parse(arguments.metrics)
+    merged = _read(arguments.workdirs)
+    metrics = chosen or columns.default(merged.rows)
+    summary = tables.summarize(merged.rows, metrics)
+    summary.notes.extend(merged.remarks)
+    summary.notes.extend(f"Missing: {runs}." for runs in merged.missing[:_MOST_MISSING])
+    if merged.missing[_MOST_MISSING:]:
+        summary.notes.append(f"More runs are missing; {folders.PAGE} lists them all.")
+
+    texts = {"markdown": markdown.render(summary), "latex": latex.render(summary)}
+    html, plots = page.render(merged, metrics)
+    files = {folders.PAGE: html, "tables.md": texts["markdown"], "tables.tex": texts["latex"]}
+    if arguments.svg:
+        files |= {f"plots/{name}": plot for name, plot in plots.items()}
+    output.write(arguments.output, files)
+
+    out, err = terminal.plain_console(), terminal.plain_console(stderr=True)
+    if arguments.format == "terminal":
+        terminal.show(summary, out)
+    else:
+        sys.stdout.write(texts[arguments.format])
+        out = err  # What is piped on holds nothing but the tables.
+    out.print(f"Report: {arguments.output / folders.PAGE}", soft_wrap=True)
+    for notice in terminal.notices(merged.rows):
+        err.print(f"Warning: {notice}", soft_wrap=True)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 2 for bad input."""
+    try:
+        _run(_parse_arguments(argv))
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"Error: {error}. Once that is mended, run the command again.", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

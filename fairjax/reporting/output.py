@@ -1,0 +1,30 @@
+"""Writes a report's files, and never over someone else's."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from fairjax.errors import InputError, listing
+from fairjax.reporting.folders import MANIFEST, PAGE
+from fairjax.reporting.page import OPENING
+
+
+def write(folder: Path, files: Mapping[str, str]) -> None:
+    """Replaces the files of an earlier report. `files` must include the page."""
+    remedy = "Choose another --output."
+    try:
+        if (folder / MANIFEST).exists():
+            raise InputError(f"{folder} is a work directory, and keeps its own {PAGE}. {remedy}")
+        taken = [name for name in files if (folder / name).exists()]
+        if taken and not _holds_report(folder):
+            raise InputError(
+                f"The report would overwrite {listing(taken, 3)} in {folder}. {remedy}"
+            )
+        for name in sorted(files, key=lambda name: name != PAGE):  # It marks the folder as ours.
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(files[name].encode())
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error}. {remedy}") from None
+
+
+def _holds_report(folder: Path) -> bool:
+    return (folder / PAGE).is_file() and (folder / PAGE).read_bytes().startswith(OPENING.encode())

@@ -1,0 +1,72 @@
+"""The sentences that go with the tables."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+
+from fairjax.reporting.summary import Row, by_attribute
+
+_USES = {
+    "none": "no sensitive labels",
+    "validation": "sensitive labels of validation rows",
+    "train": "sensitive labels in training",
+    "predict": "sensitive labels at prediction",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def name_seeds(seeds: Collection[int]) -> str:
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, sorted(seeds)))}"
+
+
+def legend(rows: Sequence[Row], has_floors: bool) -> Iterator[str]:
+    """How to read the tables of these rows."""
+    seeds = sorted({len(series.rows) for found in by_attribute(rows).values() for series in found})
+    span = f"{seeds[0]} to {seeds[-1]} seeds" if len(seeds) > 1 else count(seeds[0], "seed")
+    yield f"Test rows, in percent: mean ± standard error over {span}."
+    if has_floors:
+        yield "A floor is the gap that sampling alone would give, were the groups alike."
+    if any(row.get("unweighted") for row in rows):
+        yield "Unweighted is where a search began: ERM, with its head fitted to convergence."
+
+
+def allowed(row: Row) -> str:
+    """What a run was allowed to see."""
+    use = _USES[row["sensitive_use"]]
+    if row["sensitive_as_input"]:
+        also = "" if row["sensitive_use"] == "none" else f", and {use}"
+        return f"the sensitive columns as inputs{also}"
+    return use
+
+
+def access(rows: Sequence[Row]) -> list[str]:
+    lines = (f"{r['method']} used {allowed(r)}; selection rule: {r['selection']}." for r in rows)
+    return list(dict.fromkeys(lines))
+
+
+def changes(rows: Sequence[Row]) -> Iterator[str]:
+    """How well each search's influences foretold the change in its target."""
+    for attribute, all_series in by_attribute(rows).items():
+        for series in filter(lambda series: series.first.get("unweighted"), all_series):
+            setting = f" at {series.first['setting']}" if series.first["point"] else ""
+            predicted, achieved = (
+                series.estimate(f"{k}_change") for k in ("predicted", "achieved")
+            )
+            yield (
+                f"{series.first['method']} by {attribute}{setting} changed its target by "
+                f"{achieved.mean:+.3f}; influence predicted {predicted.mean:+.3f}."
+            )
+
+
+def notices(rows: Sequence[Row]) -> list[str]:
+    """Each distinct notice once, with the runs that it concerns."""
+    runs: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for row in rows:
+        for notice in row["notices"]:
+            runs[notice][row["method"]].add(row["seed"])
+    return [
+        f"{notice} ({'; '.join(f'{method}, {name_seeds(of)}' for method, of in seeds.items())})"
+        for notice, seeds in runs.items()
+    ]
