@@ -8,6 +8,7 @@ from fairjax.errors import InputError
 from fairjax.experiment import Workdir
 from fairjax.methods import METHODS
 from tests.helpers import config_for, contents, loans, plan_for, results, run
+from tests.reporting.workdirs import Parsed
 
 
 @pytest.fixture
@@ -112,3 +113,29 @@ def test_a_claimed_run_can_be_neither_claimed_nor_removed(tmp_path, config):
     theirs.open(plan_for(config | {"model": "linear"}), rerun=["erm", "dynamic"])
     with pytest.raises(InputError, match="different config"), ours.claim(plan.runs[0].id):
         pass
+
+
+def test_the_page_follows_the_runs(tmp_path, config):
+    page = (tmp_path / "w/report.html").read_text("utf-8")
+    assert "No planned run is missing" in page
+    for accuracy in results(tmp_path / "w").accuracy:
+        assert f"<td>{100 * accuracy:.1f}</td>" in page
+    for title in ("Losses in training", "Majority against minority weights"):
+        assert title in page
+
+    workdir = Workdir(tmp_path / "w")
+    workdir.open(plan_for(config | {"seeds": 3}))
+    workdir.open(plan_for(config), rerun=["erm"])
+    page = (tmp_path / "w/report.html").read_text("utf-8")
+    assert "<li>erm at train.weight_decay=0, seed 0</li>" in page
+    assert "<li>dynamic at train.weight_decay=0, seeds 1, 2</li>" in page
+
+
+def test_text_stays_text_in_the_csv_files_and_the_page(tmp_path):
+    frame = loans().replace({"sex": {"f": "=1+1", "m": "<b>"}}).rename(columns={"sex": "50%_x"})
+    run(config_for(tmp_path, frame, {"sensitive": ["50%_x"]}, methods=["erm"]), tmp_path / "w")
+    groups = pd.read_csv(tmp_path / "w/groups.csv")
+    assert {*groups.group, *groups.attribute} == {"'=1+1", "<b>", "50%_x"}
+    assert {"=1+1", "<b>", "By 50%_x"} <= set(
+        Parsed((tmp_path / "w/report.html").read_text("utf-8")).texts
+    )
