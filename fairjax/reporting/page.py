@@ -25,7 +25,8 @@ class Page(NamedTuple):
 
 def render(merged: Merged, metrics: Sequence[str] | None = None) -> Page:
     writer = _Writer(merged.rows, metrics or columns.default(merged.rows))
-    title = f"fairjax: {', '.join(merged.sources)}"
+    # A work directory's own page does not name it, as the directory may move.
+    title = "fairjax report" + f": {', '.join(merged.sources)}" * (len(merged.sources) > 1)
     footer = element("footer", *(element("p", f"Made with {one}.") for one in merged.versions))
     body = element("body", element("h1", title), *_overview(merged), *writer.results(), footer)
     style = importlib.resources.files("fairjax.reporting").joinpath("page.css").read_text("utf-8")
