@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from fairjax.errors import InputError, listing
 from fairjax.reporting import columns, folders, latex, markdown, output, page, tables, terminal
-from fairjax.reporting.merge import Merged, merge
+from fairjax.reporting.merge import Merged, merge, only_methods
 
 _MOST_MISSING = 10
 
@@ -38,15 +38,19 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
         metavar="A,B",
         help=f"metrics of results.csv, or sets of them: {', '.join(columns.SETS)}",
     )
+    add("--methods", metavar="A,B", help="the labels to show (default: all)")
     add("--svg", action="store_true", help="also save each plot as a file under DIR/plots")
     return parser.parse_intermixed_args(argv)
 
 
-def _read(paths: Sequence[Path]) -> Merged:
+def _read(paths: Sequence[Path], methods: str | None) -> Merged:
     try:
-        merged = merge([folders.read_workdir(path) for path in paths])
+        stored = [folders.read_workdir(path) for path in paths]
     except OSError as error:
         raise InputError(f"{error}. Make that readable, or leave its directory out.") from None
+    if methods is not None:
+        stored = only_methods(stored, [label.strip() for label in methods.split(",")])
+    merged = merge(stored)
     if not merged.rows:
         raise InputError(f"No run has finished in {listing(paths)}. Run fairjax.main to its end.")
     return merged
@@ -54,7 +58,7 @@ def _read(paths: Sequence[Path]) -> Merged:
 
 def _run(arguments: argparse.Namespace) -> None:
     chosen = None if arguments.metrics is None else columns.parse(arguments.metrics)
-    merged = _read(arguments.workdirs)
+    merged = _read(arguments.workdirs, arguments.methods)
     metrics = chosen or columns.default(merged.rows)
     summary = tables.summarize(merged.rows, metrics)
     summary.notes.extend(merged.remarks)

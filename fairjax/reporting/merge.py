@@ -2,11 +2,11 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fairjax.errors import InputError
+from fairjax.errors import InputError, suggest
 from fairjax.reporting.folders import Stored, run_folder
 from fairjax.reporting.records import result_rows
 from fairjax.reporting.remarks import count, name_seeds
@@ -89,6 +89,21 @@ def merge(workdirs: Sequence[Stored]) -> Merged:
     return Merged(list(sources), merged, missing, remarks, list(versions))
 
 
+def only_methods(stored: Sequence[Stored], labels: Collection[str]) -> list[Stored]:
+    """The work directories as if they held no other labels."""
+    known = dict.fromkeys(label for one in stored for label in one.manifest.methods)
+    for label in labels:
+        if label not in known:
+            raise InputError(f"--methods: there is no method {label!r}. {suggest(label, known)}")
+
+    def narrowed(one: Stored) -> Stored:
+        methods = {label: kept for label, kept in one.manifest.methods.items() if label in labels}
+        results = {folder: kept for folder, kept in one.results.items() if kept.method in labels}
+        return Stored(one.path, one.manifest.model_copy(update={"methods": methods}), results)
+
+    return list(map(narrowed, stored))
+
+
 def _names(paths: Sequence[Path]) -> list[str]:
     """The shortest ends of the paths that tell them apart."""
     full = [path.resolve() for path in paths]
@@ -114,7 +129,8 @@ def _rows(sources: dict[str, Stored]) -> list[Row]:
     points = data_points(rows)
 
     def restated(row: Row) -> Row:
-        point = {**points[data_key(row)], **row["point"]}
+        # The data's own values win: a swept path can have held two different files.
+        point = {**row["point"], **points[data_key(row)]}
         return {**row, "point": point, "setting": describe(point) or row["setting"]}
 
     return list(map(restated, rows))

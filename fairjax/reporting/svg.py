@@ -84,12 +84,16 @@ class _Scale(NamedTuple):
 
 def draw(figure: Figure) -> Markup:
     columns, (width, height) = min(figure.columns, len(figure.panels)), figure.size
+    # The names of categories stand once, to the left of the first column.
+    names = [_shorten(name, 32) for name in figure.panels[0].categories]
+    indent = round(max(map(len, names), default=0) * _LETTER)
     parts = []
     for number, panel in enumerate(figure.panels):
         row, column = divmod(number, columns)
-        place = f"translate({column * width} {row * height})"
+        panel = panel._replace(categories=[""] * len(names) if column else names)
+        place = f"translate({indent + column * width} {row * height})"
         parts.append(element("g", *_panel(panel, width, height), transform=place))
-    full_width = max(columns * width, 480)
+    full_width = max(indent + columns * width, 480)
     top = math.ceil(len(figure.panels) / columns) * height
     legend, bottom = _legend(figure, full_width, top)
     return element(
@@ -115,14 +119,16 @@ def _panel(panel: Panel, width: int, height: int) -> Iterator[Markup]:
         for trace in panel.traces
     ]
     points = [point for trace in traces for point in trace.points]
-    names = [_shorten(name, 28) for name in panel.categories]
-    left = max([_LEFT, *(len(name) * _LETTER + 14 for name in names)])
-    right, bottom = width - _RIGHT, height - _BOTTOM
-    x = _Scale.around([end for p in points for end in _ends(p.x, p.x_error)], left, right)
+    names, right, bottom = panel.categories, width - _RIGHT, height - _BOTTOM
+    y_ticks: Sequence[tuple[float, str]]
     if names:
         y = _Scale(-0.5, len(names) - 0.5, _TOP, bottom)
+        y_ticks, left = list(enumerate(names)), _RIGHT
     else:
         y = _Scale.around([end for p in points for end in _ends(p.y, p.y_error)], bottom, _TOP)
+        y_ticks = y.ticks(24)
+        left = max([_LEFT, *(26 + round(len(text) * _LETTER) for _, text in y_ticks)])
+    x = _Scale.around([end for p in points for end in _ends(p.x, p.x_error)], left, right)
 
     title = _shorten(panel.title, int((width - 20) / _LETTER / 1.05))
     start = max(min(left, width - 6 - len(title) * _LETTER * 1.05), 6)
@@ -135,7 +141,6 @@ def _panel(panel: Panel, width: int, height: int) -> Iterator[Markup]:
         yield element("rect", x=left, y=_TOP, width=across - left, height=down - _TOP, fill=_GOOD)
         yield _line(f"M{across:.1f} {_TOP}V{bottom}M{left} {down:.1f}H{right}", "#aaa")
     whole = all(isinstance(point.x, int) for point in points)
-    y_ticks = list(enumerate(names)) or y.ticks(24)
     yield from _axes(panel, x, y, x.ticks(36, least=whole), y_ticks)
     # Bars go first, so that none covers a point.
     yield from (_bars(trace, x, y) for trace in traces if trace.markers)
@@ -201,8 +206,11 @@ def _labels(traces: Sequence[Trace], x: _Scale, y: _Scale) -> Iterator[Markup]:
             ):
                 taken.append((left, top, width, 11))
                 anchor, at = ("start", left) if shift > 0 else ("end", left + width)
-                halo = {"stroke": "#fff", "stroke_width": "3", "paint_order": "stroke"}
-                yield element("text", name, x=at, y=top + 9, text_anchor=anchor, **halo)
+                # In a crowd, only its colour says which point a name belongs to.
+                look = {"fill": _colour(trace.style), "stroke": "#fff", "paint_order": "stroke"}
+                yield element(
+                    "text", name, x=at, y=top + 9, text_anchor=anchor, stroke_width=3, **look
+                )
                 break
 
 

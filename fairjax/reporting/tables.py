@@ -43,7 +43,13 @@ def summarize(rows: Sequence[Row], metrics: Sequence[str]) -> Summary:
 
 def legend(rows: Sequence[Row], metrics: Sequence[str]) -> Iterator[str]:
     has_floors = any(row["attribute"] for row in rows) and bool({*metrics} & {*columns.FLOORS})
-    return remarks.legend(rows, has_floors)
+    yield from remarks.legend(rows, has_floors)
+    if len(by_data(rows)) > 1:
+        bounds = " and ".join(map(str, _ERM_GAPS))
+        yield (
+            "A mean over data settings counts each once. The means over those where ERM's eo_mean "
+            f"reaches {bounds} are given if there are any."
+        )
 
 
 def comparison(

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -14,6 +15,7 @@ from fairjax.reporting.svg import Figure, Panel, Point, Trace
 _KNOBS = ("lambda_f", "weight")  # What IFFair trades utility for fairness with.
 _GAPS = ("dp_gap", "fpr_gap", "eo_mean", "error_gap")
 _START = "unweighted"
+_CROWD = 10
 
 Styles = Mapping[str, int]  # By the name of a curve, so that it looks the same in every figure.
 
@@ -63,8 +65,23 @@ def utility_against_gap(
         "frontier joins the means that no other beats on both axes."
     )
     panel = panel._replace(traces=[*line, *panel.traces], labelled=True)
-    size = (640, 360) if len(panel.traces) < 10 else (960, 520)
-    return Figure("frontier", f"{utility} against {gap}", caption, [panel], size=size)
+    crowded = len(panel.traces) >= _CROWD
+    panels = [panel, *(_close_up(panel) if crowded else [])]
+    size = (960, 440) if crowded else (640, 360)
+    return Figure("frontier", f"{utility} against {gap}", caption, panels, size=size)
+
+
+def _close_up(panel: Panel) -> Iterator[Panel]:
+    """One collapsed model would leave all the others in a corner. Yields nothing without one."""
+    methods = [trace for trace in panel.traces if trace.style is not None]
+    utilities = [point.y for trace in methods for point in filter(_is_defined, trace.points)]
+    if len(utilities) < 2:
+        return
+    lower, _, upper = statistics.quantiles(utilities)
+    fence = lower - max(3 * (upper - lower), 3)  # Tukey's far outliers, by 3 points or more.
+    if min(utilities) < fence:
+        kept = [t._replace(points=[p for p in t.points if p.y >= fence]) for t in panel.traces]
+        yield panel._replace(title=f"Close-up: the means above {fence:.1f}", traces=kept)
 
 
 def iffair_panels(all_series: Sequence[Series], styles: Styles) -> Iterator[Figure]:
@@ -80,7 +97,8 @@ def iffair_panels(all_series: Sequence[Series], styles: Styles) -> Iterator[Figu
         curves[_START] = [_Stop(_START, list(start.rows.values()))]
     if any(map(_swept_knob, searches)):
         how = (
-            "A curve joins the models that were selected at each swept value of lambda_f or weight."
+            "A curve joins the models selected at each swept value of lambda_f or weight. Where a "
+            "search refused that value, it selected the unweighted model."
         )
     else:
         how = "Each method is its selected model; sweep lambda_f to draw IFFair as a curve."

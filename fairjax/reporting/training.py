@@ -25,7 +25,8 @@ def curves(all_series: Sequence[Series]) -> Iterator[Figure]:
     if losses:
         caption = (
             "The unweighted loss of the rows that each epoch's training steps got wrong and right, "
-            "as a mean over seeds. Methods without epochs are left out."
+            "as a mean over seeds. A search shows the fit that it starts from. Methods without "
+            "epochs are left out."
         )
         yield Figure("losses", "Losses in training", caption, losses, 4)
     weights = [_by_epoch(name, steps, "mean weight", _WEIGHTS) for name, steps in found.items()]
@@ -75,7 +76,7 @@ def group_weights(all_series: Sequence[Series]) -> Iterator[Figure]:
         "The final weights of the training rows, scaled to a mean of 1. Within each class, the "
         "majority is the largest group and the minority is the rest. Bars are one standard error."
     )
-    size = (346 if len(panels) > 1 else 520, 70 + 26 * len(weighted))
+    size = (280 if len(panels) > 1 else 440, 70 + 26 * len(weighted))
     yield Figure("group-weights", "Majority against minority weights", caption, panels, 3, size)
 
 

@@ -41,6 +41,15 @@ def test_only_the_chosen_tables_reach_standard_output(capsys, kind, file):
     assert "70.0" not in printed
 
 
+def test_other_methods_can_be_left_out(capsys):
+    add_run(Path("runs/a"), "focal")
+    assert report.main(["runs/a", "--methods", "focal"]) == 0
+    printed = capsys.readouterr().out
+    assert "focal used" in printed
+    assert "erm used" not in printed
+    assert "jtt" not in printed
+
+
 def refused(capsys, arguments, message):
     before = contents(Path())
     assert report.main(arguments.split()) == 2
@@ -59,6 +68,7 @@ def refused(capsys, arguments, message):
         ("runs/a runs/../runs/a", "given twice"),
         ("runs/empty", "No run has finished"),
         ("runs/a --metrics eo_men", "Did you mean 'eo_mean'"),
+        ("runs/a --methods erm,jt", "Did you mean 'jtt'"),
         ("runs/a --format pdf", "invalid choice"),
         ("runs/a --output runs/a", "is a work directory"),
         ("runs/a --output runs/a/fairjax.json", "Cannot write"),

@@ -36,6 +36,16 @@ def test_each_data_setting_has_its_own_frontier(tmp_path):
     }
 
 
+def test_a_crowd_beside_a_collapsed_model_gets_a_close_up(tmp_path):
+    for number, accuracy in enumerate([0.5, *np.linspace(0.7, 0.72, 10)]):
+        add_run(tmp_path, f"m{number}", metrics={"accuracy": accuracy})
+    series = series_of(tmp_path)
+    styles = tradeoffs.styles_of(series)
+    panels = tradeoffs.utility_against_gap(series, [], styles).panels
+    assert [sum(len(trace.points) for trace in panel.traces) for panel in panels] == [11, 10]
+    assert len(tradeoffs.utility_against_gap(series[1:], [], styles).panels) == 1
+
+
 def test_points_and_bars_lie_where_the_axes_say():
     traces = [svg.Trace("a", 0, [svg.Point(20.0, 60.0, x_error=10)])]
     traces.append(svg.Trace("b", 1, [svg.Point(50.0, 80.0)]))

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -52,6 +53,17 @@ def test_other_data_becomes_another_setting(a, tmp_path, data, settings):
         ["erm", settings[1], "70.0"],
     ]
     assert sum(name.startswith("frontier") for name in page_of(a, tmp_path / "b").plots) == 2
+
+
+def test_one_swept_path_with_two_files_gives_two_settings(tmp_path):
+    for name in "ab":
+        data = {"data": {"frozen": f"the file {name}"}}
+        file = add_run(tmp_path / name, point={"data.frozen": "w.npz"}) / "result.json"
+        file.write_text(json.dumps(json.loads(file.read_text()) | data))
+    assert [cells[1] for cells in accuracies(tmp_path / "a", tmp_path / "b")] == [
+        "data.frozen=the file a",
+        "data.frozen=the file b",
+    ]
 
 
 def test_directories_of_one_name_are_told_apart(a, tmp_path):
