@@ -6,6 +6,7 @@ from fairjax.reporting.markup import one_line
 from fairjax.reporting.tables import Summary, Table
 
 _LONGEST_FLOAT = 40  # Lines. A longer table has to break across pages.
+_COMPACT = r"\footnotesize\setlength{\tabcolsep}{3pt}"  # Fits the default columns on a page.
 _ESCAPES = str.maketrans(
     {
         **{mark: f"\\{mark}" for mark in "&%$#_{}"},
@@ -34,7 +35,7 @@ def render(summary: Summary) -> str:
 
 def _table(table: Table) -> str:
     texts = table.text_columns
-    layout = "l" * texts + "r" * (len(table.header) - texts)
+    layout = "@{}" + "l" * texts + "r" * (len(table.header) - texts) + "@{}"
     caption = rf"\caption{{{_escape(table.title)}}}"
     head = [r"\toprule", " & ".join(map(_escape, table.header)) + r" \\", r"\midrule"]
     body = []
@@ -44,11 +45,11 @@ def _table(table: Table) -> str:
             r"\quad " * minor + " & ".join([*map(_escape, cells[:texts]), *numbers]) + r" \\"
         )
     if len(body) > _LONGEST_FLOAT:
-        start = [rf"{{\footnotesize\begin{{longtable}}{{{layout}}}", caption + r" \\"]
+        start = [rf"{{{_COMPACT}\begin{{longtable}}{{{layout}}}", caption + r" \\"]
         start += [*head, r"\endfirsthead", *head, r"\endhead"]
         end = [r"\end{longtable}}"]
     else:
-        start = [r"\begin{table}[htbp]", r"\centering\footnotesize", caption]
+        start = [r"\begin{table}[htbp]", rf"\centering{_COMPACT}", caption]
         start += [rf"\begin{{tabular}}{{{layout}}}", *head]
         end = [r"\end{tabular}", r"\end{table}"]
     return "\n".join([*start, *body, r"\bottomrule", *end])
