@@ -60,7 +60,7 @@ def _fit(options: BalancedOptions, trainer: Trainer, shared: bool) -> Fit:
 
         counts, has_parity = balance(rows.counts, positives, options.step)
     tables = BayesTables(rows.levels, np.log(counts + _PRIOR_SMOOTHING), log_likelihoods)
-    notice = "Moving the priors did not close the gap on the training rows. Raise smoothing."
+    notice = "Moving the priors did not close the gap on the training rows. Try another step."
     fit = adopt_tables(tables, trainer)
     return fit if has_parity or not options.step else fit._replace(notices=(notice,))
 

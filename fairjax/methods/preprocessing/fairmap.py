@@ -73,26 +73,8 @@ def fairmap(options: FairMapOptions, data: Splits, trainer: Trainer) -> Fit:
         moves = solve_map(joint, costs, options.limits, options.epsilon)
         drawn = draw(moves, groups, points, np.random.default_rng([trainer.seed, _MAP_STREAM]))
 
-    # The model trains on a table with one row for each cell and group, which the splits index.
-    inputs = _one_hot(grid, len(names))
-    checked = grid.cells(np.asarray(data.features)[data.validation.positions])
-    checked_groups = data.validation.groups.codes
-    checked_groups = np.where(checked_groups < 0, joint.sum(axis=1).argmax(), checked_groups)
-
-    def rows(cells: np.ndarray, groups: np.ndarray, labels: np.ndarray) -> Rows:
-        return Rows(
-            (groups * len(grid.steps) + cells).astype(np.int32), labels.astype(np.int32), {}
-        )
-
-    mapped = Splits(
-        replicate(inputs, trainer.launcher.mesh),
-        Scaling(np.zeros_like(inputs[0]), np.ones_like(inputs[0])),
-        data.num_classes,
-        rows(drawn // 2, groups, drawn % 2)._replace(
-            sensitive={name: of.take(known) for name, of in data.train.sensitive.items()}
-        ),
-        rows(checked, checked_groups, data.validation.labels),
-    )
+    sensitive = {name: of.take(known) for name, of in data.train.sensitive.items()}
+    mapped = _on_grid(grid, Rows(drawn // 2, drawn % 2, sensitive), trainer)
     fit = trainer.using(data=mapped).fit()
     by_cell = np.exp(log_probabilities(fit.predictor.logits(mapped.features)))
     expected = average_over_map(by_cell.reshape(len(names), -1, 2), joint, moves)
@@ -135,7 +117,23 @@ def average_over_map(by_cell: np.ndarray, joint: np.ndarray, moves: np.ndarray) 
     return totals / totals.sum(axis=2, keepdims=True)
 
 
-def _one_hot(grid: Grid, num_groups: int) -> np.ndarray:
-    shape = (num_groups, *grid.shape)
+def _on_grid(grid: Grid, train: Rows, trainer: Trainer) -> Splits:
+    """Splits that index a one-hot table of every group and cell. `train` has cells as positions."""
+    shape, validation = (len(train.groups.names), *grid.shape), trainer.data.validation
     axes = zip(shape, np.indices(shape), strict=True)
-    return np.hstack([np.eye(size, dtype=np.float32)[at.ravel()] for size, at in axes])
+    table = np.hstack([np.eye(size, dtype=np.float32)[at.ravel()] for size, at in axes])
+
+    def placed(rows: Rows, cells: np.ndarray) -> Rows:
+        groups = np.where(rows.groups.missing(), train.groups.counts().argmax(), rows.groups.codes)
+        positions = groups.astype(np.int32) * len(grid.steps) + cells.astype(np.int32)
+        return Rows(positions, rows.labels.astype(np.int32), rows.sensitive)
+
+    return Splits(
+        features=replicate(table, trainer.launcher.mesh),
+        scaling=Scaling(np.zeros_like(table[0]), np.ones_like(table[0])),
+        num_classes=2,
+        train=placed(train, train.positions),
+        validation=placed(
+            validation, grid.cells(np.asarray(trainer.data.features)[validation.positions])
+        ),
+    )
