@@ -1,7 +1,8 @@
 """By how much IFFair narrows the paper's four gaps, and what that costs.
 
-python -m benchmarks.iffair_gains paper       # test rows, from configs/papers/iffair_*.yaml
-python -m benchmarks.iffair_gains defaults    # the choice of defaults, which reads no test row
+python -m benchmarks.iffair_gains paper     # test rows: the searches of Tables 2 to 4, against ERM
+python -m benchmarks.iffair_gains baselines DIR...  # the counts of wins, from those tables' runs
+python -m benchmarks.iffair_gains defaults  # the choice of defaults, which reads no test row
 
 The searches select on validation rows, which flatters them there. So `defaults` sets a quarter of
 the training rows of seeds 100 to 109 aside, as further validation rows, and measures on those.
@@ -11,6 +12,7 @@ import dataclasses
 import itertools
 import sys
 import tempfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,11 +22,12 @@ from fairjax import experiment
 from fairjax.data import Rows
 from fairjax.engine import SharedFits
 from fairjax.experiment.evaluation import evaluate
-from fairjax.experiment.results import result_rows
+from fairjax.experiment.results import Result, result_rows
 from fairjax.methods import METHODS
 
 GAPS, UTILITIES = ["dp_gap", "fpr_gap", "eo_mean", "error_gap"], ["accuracy", "f1", "auc"]
 SETS = ["adult", "compas", "german", "bank", "law_school", "communities"]
+SEARCHES = ["iffair_uniform", "iffair_diverse", "costfree_eop"]
 VARIANTS = [
     {},
     *({"target": target} for target in ("loss", "dp", "eo")),
@@ -52,8 +55,10 @@ def on_validation(folder):
     return {"before": dict(search.iloc[0]), "after": dict(search.loc["chosen"])}
 
 
-def paper(model):
-    plan = experiment.make_plan(experiment.load_config(f"papers/iffair_{model}"))
+def paper(name):
+    config = experiment.load_config(f"papers/{name}")
+    searches = [entry for entry in config.methods if entry.label in SEARCHES]
+    plan = experiment.make_plan(config.model_copy(update={"methods": searches}))
     # Of COMPAS's two attributes, race is the usual one.
     runs = {run.id: run for run in plan.runs if run.id.attribute == next(iter(run.table.sensitive))}
     records = []
@@ -68,8 +73,57 @@ def paper(model):
                 validation = on_validation(workdir.folder(run.id))
                 records.append({"keys": keys | {"rows": "validation"}} | validation)
     table = gains(records, ["rows", "method"])
-    print(f"\n{model}", table.loc["test"].round(1).to_string(), sep="\n")
+    print(f"\n{name}", table.loc["test"].round(1).to_string(), sep="\n")
     print(table.groupby(["rows", "method"]).mean()[GAPS + UTILITIES].round(1).to_string())
+    print(against_erm(table.loc["test"][GAPS]).to_string())
+
+
+def against_erm(reductions):
+    """By method: the pairs of data set and gap, and how many fell by over half or rose."""
+    by_method = reductions.stack().groupby("method", sort=False)
+    return by_method.agg(
+        pairs="count", halved=lambda x: (x > 50).sum(), worse=lambda x: (x < 0).sum()
+    )
+
+
+def valid_means(folder):
+    """Means over seeds, by method and data set, where no seed failed or collapsed.
+
+    A model that says the same of every row has no gap, and must not win by that.
+    """
+    results = map(Result.model_validate_json, map(Path.read_text, folder.rglob("result.json")))
+    rows = pd.DataFrame(result_rows(list(results)))
+    rows["data"] = [data["name"] for data in rows.data]
+    rows = rows[(rows.data != "compas") | (rows.attribute == "race")]
+    sound = rows[["nearly one class" not in str(notices) for notices in rows.notices]]
+    by_pair = sound.groupby(["method", "data"])
+    means = by_pair[GAPS + UTILITIES].mean()[by_pair.size() == rows.seed.nunique()]
+    print(f"\n{folder}: seeds {sorted(map(int, rows.seed.unique()))}")
+    left_out = set(itertools.product(rows.method, rows.data.unique())) - set(means.index)
+    print("Left out:", sorted(left_out))
+    return means
+
+
+def baselines(folder):
+    means = valid_means(folder)
+    erm, others = means.loc["erm"], means.drop("erm")
+    gaps = others[GAPS]
+    ours = [name for name in SEARCHES[:2] if name in gaps.index]
+    rivals = gaps.drop(ours)
+    contenders = {name: gaps.loc[name] for name in ours}
+    for name, own in (contenders | {"either": gaps.loc[ours].groupby("data").min()}).items():
+        margins = rivals.sub(own, level="data")
+        wins = (margins > 0).sum()
+        print(f"{name} wins {wins.sum()} of {margins.count().sum()}: {wins.to_dict()}")
+
+    table = against_erm(100 * (1 - gaps.div(erm[GAPS], level="data")))
+    table["smallest"] = (
+        (gaps == gaps.groupby("data").transform("min")).sum(axis=1).groupby("method").sum()
+    )
+    changes = 100 * others[UTILITIES].sub(erm[UTILITIES], level="data")
+    table = table.join(changes.groupby("method").mean())
+    table["worst"] = changes.min(axis=1).groupby("method").min()
+    print(table.round(1).to_string())
 
 
 def take(rows, mask):
@@ -109,6 +163,9 @@ def defaults():
 if __name__ == "__main__":
     if sys.argv[1:] == ["defaults"]:
         defaults()
+    elif sys.argv[1:2] == ["baselines"]:
+        for folder in sys.argv[2:]:
+            baselines(Path(folder))
     else:
-        paper("logistic")
-        paper("network")
+        paper("iffair_table_2")
+        paper("iffair_table_4")
