@@ -1,6 +1,6 @@
 # IFFair, Table 2: the gaps of logistic regression, beside 13 baselines.
 #   python -m fairjax.main --config papers/iffair_table_2 [--reduced]
-# On two CPU cores: about a quarter of an hour, or reduced about five minutes.
+# On two CPU cores: reduced, about five minutes; in full, an estimated fifteen.
 # Downloads three small files unless FAIRJAX_DATA_DIR has them. If you have the MEPS file, add meps.
 data: {name: adult, sensitive_as_input: true}
 model: linear

@@ -1,6 +1,6 @@
 # IFFair, Table 4: gaps and utility with two ReLU layers, beside the baselines that can train them.
 #   python -m fairjax.main --config papers/iffair_table_4 [--reduced]
-# On two CPU cores: about six minutes, or reduced about two.
+# On two CPU cores: reduced, about two minutes; in full, an estimated six.
 # The paper's text names only IPW-SY among this table's baselines, so the list is ours.
 extends: papers/iffair_table_2
 model: {name: mlp, hidden: [64, 64]}
