@@ -32,7 +32,7 @@ def our_epoch(images, labels, model, batch_size, mesh):
 def compare(width, side, batch_size, mesh):
     from benchmarks.resnet_rival import make_epoch
 
-    rng, count = np.random.default_rng(0), batch_size * (4 if on_cpu(mesh) else 50)
+    rng, count = np.random.default_rng(0), batch_size * (2 if on_cpu(mesh) else 50)
     images = rng.integers(0, 256, (count, side, side, 3), np.uint8)
     labels = np.arange(count, dtype=np.int32) % 2
     for precision in ("float32", "bfloat16"):
@@ -42,7 +42,7 @@ def compare(width, side, batch_size, mesh):
             jobs[name] = make_epoch(
                 images, labels, width, batch_size, bfloat16=low, compiled=compiled
             )
-        seconds = interleaved(jobs, rounds=9, pause=0.1)
+        seconds = interleaved(jobs, rounds=5, pause=0.1)
         ours = seconds.pop("fairjax")
         rivals = (f"{count / theirs:.0f} ({theirs / ours:.2f})" for theirs in seconds.values())
         cells = (width, side, batch_size, precision, f"{count / ours:.0f}", *rivals)

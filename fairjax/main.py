@@ -139,10 +139,10 @@ def _run(arguments: argparse.Namespace, overrides: dict[str, str]) -> int:
     workdir.open(plan, arguments.rerun)
 
     out, err = terminal.plain_console(), terminal.plain_console(stderr=True)
-    for table in plan.tables:
-        out.print(table.describe(), soft_wrap=True)
-        for notice in table.notices:
-            err.print(f"Warning: {notice}", soft_wrap=True)
+    for description in dict.fromkeys(table.describe() for table in plan.tables):
+        out.print(description, soft_wrap=True)
+    for notice in dict.fromkeys(notice for table in plan.tables for notice in table.notices):
+        err.print(f"Warning: {notice}", soft_wrap=True)
     with Progress(console=err, transient=True, disable=not err.is_terminal) as progress:
         task = progress.add_task("Training", total=sum(run.epochs for run in plan.runs))
         outcome = experiment.run_experiment(
@@ -156,6 +156,7 @@ def _run(arguments: argparse.Namespace, overrides: dict[str, str]) -> int:
     if rows := result_rows(outcome.results):
         terminal.print_summary(rows, out)
         out.print(f"Results: {path / 'results.csv'}", soft_wrap=True)
+        out.print(f"Report: {path / 'report.html'}", soft_wrap=True)
     for notice in terminal.notices(rows):
         err.print(f"Warning: {notice}", soft_wrap=True)
     for run, reason in outcome.failures.items():

@@ -1,6 +1,6 @@
 # Dynamic reweighting, Table 3: means over 32 targets of CelebA, by sex.
 #   python -m fairjax.main --config papers/dynamic_table_3 --workdir runs/celeba [--reduced]
-# Full scale is meant for one GPU, and has not been run. Reduced: six minutes on two CPU cores, once
+# Full scale is meant for one GPU, and has not been run. Reduced: 12 minutes on two CPU cores, once
 # the features are cached.
 extends: papers/dynamic_table_7
 data: {name: celeba, label: Blond_Hair, sensitive: [Male]}
