@@ -103,7 +103,8 @@ class Searcher:
             predicted_change=float(best.predicted[0]),
             achieved_change=float(best.achieved[0]),
         )
-        return fit._replace(notices=self._notices(best), search=search, weights=best.weights)
+        weights = None if best is unweighted else best.weights
+        return fit._replace(notices=self._notices(best), search=search, weights=weights)
 
     def _best_of(self, candidates: Sequence[Candidate]) -> Candidate:
         return min(candidates, key=lambda one: self._criterion.cost(one.standing))
