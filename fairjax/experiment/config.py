@@ -2,7 +2,6 @@
 
 import dataclasses
 import itertools
-import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Self, TypeVar
@@ -15,6 +14,7 @@ from fairjax.errors import InputError, listing, suggest
 from fairjax.methods import METHODS
 from fairjax.models import MODELS, ModelOptions
 from fairjax.options import OneOrMore, Options
+from fairjax.reporting.settings import describe
 
 MAX_RUNS = 100_000
 
@@ -213,14 +213,6 @@ class Config(Options):
             raise InputError(
                 f"The config needs {fits:,} fits; the limit is {MAX_RUNS:,}. Split it."
             )
-
-
-def describe(point: Mapping[str, Any]) -> str:
-    """A grid point as it appears in results: `key=value,key=value`."""
-    return ",".join(
-        f"{key}={value if isinstance(value, str) else json.dumps(value, default=str)}"
-        for key, value in sorted(point.items())
-    )
 
 
 def _points(grid: Grid) -> Iterator[Point]:

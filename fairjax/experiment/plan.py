@@ -11,9 +11,10 @@ from fairjax.data import SensitiveUse, Table, draw_rows
 from fairjax.engine import RULES, device_budget, make_mesh
 from fairjax.engine.threshold import operating_point
 from fairjax.experiment import checks
-from fairjax.experiment.config import Config, Point, Recipe, describe
+from fairjax.experiment.config import Config, Point, Recipe
 from fairjax.experiment.tables import Tables
 from fairjax.methods import METHODS
+from fairjax.reporting.settings import describe
 
 
 class RunId(NamedTuple):

@@ -11,7 +11,6 @@ from fairjax.engine import DivergedError, Fit, Judge, Trainer
 from fairjax.engine.predictor import log_probabilities
 from fairjax.errors import InputError
 from fairjax.experiment import storage
-from fairjax.experiment.config import describe
 from fairjax.experiment.evaluation import evaluate, with_training_weights
 from fairjax.experiment.plan import Run, use_in_fitting
 from fairjax.experiment.provenance import flatten_options, without_paths
@@ -20,6 +19,7 @@ from fairjax.experiment.saved_model import SavedModel
 from fairjax.experiment.workdir import Workdir, library_versions
 from fairjax.influence import SolveError
 from fairjax.methods import METHODS
+from fairjax.reporting.settings import describe
 
 _COLLAPSED = (
     "The model predicts nearly one class or is no better than chance, as were all the others to "
@@ -63,9 +63,8 @@ def train_run(
             f"Method {run.method!r} made a model that predicts by group. Register it with "
             "sensitive_use='predict'."
         )
-    if method.hides_sensitive_inputs and not (
-        recipe.data.sensitive_as_input and run.table.sensitive
-    ):
+    among_inputs = recipe.data.sensitive_as_input and bool(run.table.sensitive)
+    if method.hides_sensitive_inputs and not among_inputs:
         notices.append(_NOTHING_HIDDEN)
     SavedModel(fit.predictor, run.table.layout, classes).save(folder)
     _write_log(folder / "log.csv", {key: one.log for key, one in fits.items()})
@@ -73,7 +72,6 @@ def train_run(
     measurements, undefined = evaluate(fit.predictor, run.table, test)
     if fit.weights is not None:
         measurements = with_training_weights(measurements, splits, fit.weights)
-    reads_sensitive = recipe.data.sensitive_as_input and not method.hides_sensitive_inputs
     threshold = np.exp(log_probabilities(np.array([[fit.score.cut]])))[0, 1]
     result = Result(
         method=run.id.label,
@@ -85,7 +83,7 @@ def train_run(
         fitting=flatten_options(model=run.recipe.model, train=run.recipe.train),
         seed=run.id.seed,
         sensitive_use=run.sensitive_use,
-        sensitive_as_input=reads_sensitive and bool(run.table.sensitive),
+        sensitive_as_input=among_inputs and not method.hides_sensitive_inputs,
         selection=judge.name,
         epoch=fit.score.epoch,
         tuned=tuned,

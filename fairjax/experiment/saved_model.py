@@ -15,6 +15,7 @@ from fairjax.errors import InputError
 from fairjax.experiment import storage
 from fairjax.models import ModelOptions
 from fairjax.models.registry import parse_saved
+from fairjax.reporting.records import read_json
 
 
 class _Description(BaseModel):
@@ -53,9 +54,7 @@ class SavedModel:
         """Opens the model in a run's folder, on the devices of this process."""
         if not (folder / "model.json").exists():
             raise InputError(f"{folder} holds no model. Give the folder of a finished run.")
-        saved = storage.read_json(
-            folder / "model.json", _Description, "Pass --rerun to replace it."
-        )
+        saved = read_json(folder / "model.json", _Description, "Pass --rerun to replace it.")
         model = parse_saved(saved.model)
         with np.load(folder / "model.npz") as file:
             predictor = Predictor.from_arrays(dict(file), model, len(saved.classes), make_mesh())

@@ -15,8 +15,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from fairjax.reporting.records import read_json as read_json
-
 # Text that a spreadsheet would run as a formula.
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)[-+=@\t\r]")
 
