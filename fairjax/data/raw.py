@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from fairjax.data.cache import cache_folder
+from fairjax.data.cache import cache_folder, check_may_prepare
 from fairjax.errors import InputError
 
 UCI = "https://archive.ics.uci.edu/ml/machine-learning-databases"
@@ -72,6 +72,8 @@ def _download(raw: RawFile) -> Path:
 
     pooch.get_logger().setLevel("WARNING")  # Standard error is kept for our one message.
     path = cache_folder() / "data" / raw.place
+    if not (path.exists() and sha256_of(path) == raw.sha256):
+        check_may_prepare(raw.place)
     downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
     try:
         pooch.retrieve(raw.url, raw.sha256, path.name, path.parent, downloader=downloader)

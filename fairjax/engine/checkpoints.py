@@ -2,12 +2,14 @@
 
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from fairjax.engine import peers
 from fairjax.engine.selection import Score
 from fairjax.engine.stepper import FitState
 
@@ -29,9 +31,16 @@ class Progress(NamedTuple):
 class Checkpoints:
     """The checkpoints of one run, with a subfolder for each named fit."""
 
-    def __init__(self, folder: Path | None = None, every_seconds: float = 10.0) -> None:
-        """Without a `folder`, nothing is saved."""
+    def __init__(
+        self,
+        folder: Path | None = None,
+        every_seconds: float = 10.0,
+        agree: Callable[[bool], bool] = bool,
+        before_saving: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Without a `folder`, nothing is saved. Processes `agree` on when, as all take part."""
         self._folder, self._every_seconds = folder, every_seconds
+        self._agree, self._before_saving = agree, before_saving
         self._due = time.monotonic() + every_seconds
         self._unsaved: dict[str, Progress] = {}
 
@@ -40,13 +49,14 @@ class Checkpoints:
         if self._folder is None:
             return
         self._unsaved[name] = progress
-        if time.monotonic() >= self._due:
+        if self._agree(time.monotonic() >= self._due):
             self.save()
 
     def save(self) -> None:
         """Saves the fits whose progress has been noted since the last save."""
-        if self._folder is None:
+        if self._folder is None or not self._unsaved:
             return
+        self._before_saving()
         self._folder.mkdir(0o700, parents=True, exist_ok=True)  # They hold each row's weight.
         seconds = sum(_save(self._folder / name, one) for name, one in self._unsaved.items())
         self._unsaved.clear()
@@ -54,7 +64,7 @@ class Checkpoints:
 
     def restore(self, name: str, like: FitState) -> Progress | None:
         """The latest complete checkpoint of a fit, with its arrays on the host."""
-        if self._folder is None or not (self._folder / name).exists():
+        if self._folder is None or not peers.ask_leader((self._folder / name).exists):
             return None
         return _restore(self._folder / name, like)
 

@@ -1,4 +1,4 @@
-"""Batches of images on the devices, from a set that is kept there or streamed from disk."""
+"""Batches of rows on the devices, from a set that is kept there or streamed from disk."""
 
 import itertools
 from collections import deque
@@ -22,41 +22,48 @@ def holds_images(features: Any) -> bool:
     return len(features.shape) == 4
 
 
+def is_fed(features: Any) -> bool:
+    """Whether the host hands over each batch: of images, or of a table that stays on disk."""
+    return holds_images(features) or isinstance(features, np.memmap)
+
+
 def device_budget(mesh: Mesh) -> int:
-    """The bytes of images to keep on each device. Training needs the rest of its memory."""
+    """The bytes of data to keep on each device. Training needs the rest of its memory."""
     limit = (
         None if on_cpu(mesh) else (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit")
     )
     return limit // 3 if limit else _CPU_BUDGET
 
 
-def like_a_batch(images: Any, slots: int, mesh: Mesh) -> jax.ShapeDtypeStruct:
+def like_a_batch(features: Any, slots: int, mesh: Mesh) -> jax.ShapeDtypeStruct:
     """What `feed` yields, for compiling ahead of it."""
-    return jax.ShapeDtypeStruct((slots, *images.shape[1:]), np.uint8, sharding=by_row(mesh))
+    dtype = np.uint8 if holds_images(features) else np.float32
+    return jax.ShapeDtypeStruct((slots, *features.shape[1:]), dtype, sharding=by_row(mesh))
 
 
-def feed(images: Any, batches: np.ndarray, mesh: Mesh) -> Iterator[jax.Array]:
-    """The images of each of `[batches, slots]` row numbers, spread over the devices.
+def feed(features: Any, batches: np.ndarray, mesh: Mesh) -> Iterator[jax.Array]:
+    """The inputs of each of `[batches, slots]` row numbers, spread over the devices.
 
-    An array and an `ImageStore` give the same batches. To resume, leave out those that are done.
+    The batches are the same wherever the rows are kept. To resume, leave out those that are done.
     """
-    if isinstance(images, ImageStore):
-        return _stream(images, batches, mesh)
+    if isinstance(features, ImageStore | np.memmap):
+        return _stream(features, batches, mesh)
     example = jax.ShapeDtypeStruct(batches.shape[1:], batches.dtype)
-    take = compile_once(_take, None, Target(mesh, outputs=by_row(mesh)), images, example)
-    return (take(images, rows) for rows in batches)
+    take = compile_once(_take, None, Target(mesh, outputs=by_row(mesh)), features, example)
+    return (take(features, rows) for rows in batches)
 
 
-def _take(_: None, images: jax.Array, rows: jax.Array) -> jax.Array:
-    return take_rows(images, rows)
+def _take(_: None, features: jax.Array, rows: jax.Array) -> jax.Array:
+    return take_rows(features, rows)
 
 
-def _stream(store: ImageStore, batches: np.ndarray, mesh: Mesh) -> Iterator[jax.Array]:
+def _stream(store: ImageStore | np.memmap, batches: np.ndarray, mesh: Mesh) -> Iterator[jax.Array]:
+    take = store.take if isinstance(store, ImageStore) else np.asarray(store).__getitem__
+
     def read(rows: np.ndarray) -> jax.Array:
-        def one_device(index: Any) -> np.ndarray:
-            return store.take(rows[index[0]].clip(0))
-
-        return jax.make_array_from_callback((len(rows), *store.shape[1:]), by_row(mesh), one_device)
+        """Only the slices of this process's devices."""
+        shape = (len(rows), *store.shape[1:])
+        return jax.make_array_from_callback(shape, by_row(mesh), lambda i: take(rows[i[0]].clip(0)))
 
     with ThreadPoolExecutor(_PREFETCH) as pool:
         reads = (pool.submit(read, rows) for rows in batches)

@@ -1,5 +1,6 @@
 """Scores or embeds images, a batch at a time."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,8 @@ class ImagePass:
     ) -> None:
         self._mesh, self._buffers, self._images = network.mesh, buffers, images
         pixels = _CPU_PIXELS if on_cpu(self._mesh) else _ACCELERATOR_PIXELS
-        self._size = min(max(pixels // images.shape[1] ** 2, 1), _MOST_ROWS) * self._mesh.size
+        fitting = max(3 * pixels // math.prod(images.shape[1:]), 1)
+        self._size = min(fitting, _MOST_ROWS) * self._mesh.size
         batch = like_a_batch(images, self._size, self._mesh)
         self._program = compile_once(method, network, Target(self._mesh), params, buffers, batch)
 

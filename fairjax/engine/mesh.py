@@ -8,6 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
+from fairjax.influence import place
+
 AXIS = "batch"
 
 
@@ -31,7 +33,9 @@ def by_row(mesh: Mesh) -> NamedSharding:
 
 def replicate(tree: Any, mesh: Mesh) -> Any:
     """Puts a copy of every array on every device."""
-    return jax.device_put(tree, replicated(mesh))
+    if not mesh.is_multi_process:
+        return jax.device_put(tree, replicated(mesh))
+    return jax.tree.map(lambda array: place(array, replicated(mesh)), tree)
 
 
 def cut_batches(rows: Any, batch_size: int, mesh: Mesh) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 from fairjax.data import Rows, Splits
 from fairjax.engine import programs
 from fairjax.engine.checkpoints import Checkpoints, Progress
-from fairjax.engine.feed import holds_images
+from fairjax.engine.feed import is_fed
 from fairjax.engine.fit import Fit
 from fairjax.engine.head import Head
 from fairjax.engine.image_stepper import ImageStepper
@@ -53,7 +53,8 @@ class Trainer:
     prefix: str = ""  # Sets its fits apart from others that share the checkpoints.
     clock: Callable[[], float] = time.perf_counter
     on_epoch: Callable[[], None] = lambda: None
-    on_step: Callable[[], None] = lambda: None  # Only where an epoch is long: on images.
+    on_step: Callable[[], None] = lambda: None  # Only where the host feeds the batches.
+    on_log: Callable[[str, dict[str, float]], None] = lambda name, entry: None
     shared: SharedFits | None = None  # With the other runs on the same splits.
     # The seconds of a method's work beside the fit that it returns.
     other_seconds: list[float] = dataclasses.field(default_factory=list)
@@ -169,7 +170,7 @@ class Trainer:
     ) -> Fit:
         mesh, name, epochs = self.launcher.mesh, self.prefix + name, self.options.epochs
         basics = (self.data, self.model, self.options, self.seed, mesh, self._or_ones(weights))
-        kind = ImageStepper if holds_images(self.data.features) else Stepper
+        kind = ImageStepper if is_fed(self.data.features) else Stepper
         stepper = kind(*basics, reweighting, objective, start)
         progress = Progress(0, stepper.initial, [], [], 0.0)
         if saved := self.checkpoints.restore(name, like=stepper.initial):
@@ -200,6 +201,7 @@ class Trainer:
                     )
                 progress = self._validate(progress, launched.popleft(), reweighting)
                 progress = progress._replace(seconds=progress.seconds + self.clock() - began)
+                self.on_log(name, progress.log[-1])
                 self.checkpoints.note(name, progress)
                 self.on_epoch()
 

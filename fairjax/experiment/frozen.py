@@ -7,26 +7,27 @@ from pathlib import Path
 import filelock
 import jax
 import numpy as np
-from jax.sharding import Mesh
 
 from fairjax.data import Categories, ImageStore, Layout, pixel_scaling
+from fairjax.data.cache import check_may_prepare
 from fairjax.data.layout import Numbers
 from fairjax.data.raw import sha256_of
-from fairjax.engine import embed_images
+from fairjax.engine import embed_images, make_mesh
 from fairjax.errors import InputError
 from fairjax.experiment import storage
 from fairjax.models import ResNet18
 
 
 def frozen_features(
-    images: ImageStore, weights: Path, also: Mapping[str, Categories], mesh: Mesh
+    images: ImageStore, weights: Path, also: Mapping[str, Categories]
 ) -> tuple[np.ndarray, Layout]:
     """The 512 numbers that ResNet-18's head would read of each image, and `also` these columns."""
     file = images.folder / f"features-{sha256_of(weights)[:24]}.npy"
     if not file.exists():
+        check_may_prepare(file)
         with filelock.FileLock(file.with_suffix(".lock")):
             if not file.exists():
-                _embed(images, weights, mesh, file)
+                _embed(images, weights, file)
     try:
         by_feature = np.load(file, mmap_mode="r")
     except (EOFError, ValueError):
@@ -39,7 +40,8 @@ def frozen_features(
     return layout.encode(columns), layout
 
 
-def _embed(images: ImageStore, weights: Path, mesh: Mesh, file: Path) -> None:
+def _embed(images: ImageStore, weights: Path, file: Path) -> None:
+    mesh = make_mesh(jax.local_devices())  # Other processes may have found the cache full.
     # The cache outlives the device that filled it, so its numbers must not depend on that.
     model = ResNet18(pretrained=weights, precision="float32")
     with jax.default_matmul_precision("highest"):

@@ -11,7 +11,7 @@ The mean of 1, 2 and 6 is 3. Taking a little weight off the 6 lowers it, one for
 [0.67, 0.33, -1.0]
 """
 
-from fairjax.influence._batches import Batching, sum_over
+from fairjax.influence._batches import Batching, place, sum_over
 from fairjax.influence._program import InfeasibleError, solve_program
 from fairjax.influence._scores import (
     Influences,
@@ -37,6 +37,7 @@ __all__ = [
     "conjugate_gradient",
     "factorize",
     "influences",
+    "place",
     "score_rows",
     "solve_program",
     "sum_over",

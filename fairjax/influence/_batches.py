@@ -50,7 +50,18 @@ class Batching(NamedTuple):
         spare = [(0, -self.num_rows % self.slots)] + [(0, 0)] * (values.ndim - 1)
         values = values.astype(jax.dtypes.canonicalize_dtype(values.dtype), copy=False)
         values = pad(values, spare, mode) if spare[0][1] else values
-        return jax.device_put(values.reshape(-1, self.slots, *values.shape[1:]), self.sharding)
+        return place(values.reshape(-1, self.slots, *values.shape[1:]), self.sharding)
+
+
+def place(array: Any, sharding: NamedSharding) -> jax.Array:
+    """`jax.device_put`, for an array that all processes have alike.
+
+    That function would compare the processes' copies, and so send each of them to all.
+    """
+    if sharding.is_fully_addressable or not getattr(array, "is_fully_addressable", True):
+        return jax.device_put(array, sharding)
+    host = np.asarray(array)
+    return jax.make_array_from_callback(host.shape, sharding, host.__getitem__)
 
 
 def sum_over(function: Callable[[Any], Any], batches: Any, start: Any) -> Any:

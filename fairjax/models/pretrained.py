@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fairjax.data.cache import check_may_prepare
 from fairjax.errors import InputError
 
 REPOSITORY, _FILE = "timm/resnet18.tv_in1k", "model.safetensors"
@@ -23,6 +24,7 @@ def find(source: bool | Path) -> Path:
 
     if isinstance(cached := huggingface_hub.try_to_load_from_cache(REPOSITORY, _FILE), str):
         return Path(cached)
+    check_may_prepare(REPOSITORY)
     try:
         return Path(huggingface_hub.hf_hub_download(REPOSITORY, _FILE))
     except OSError as error:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import filelock
 import pyarrow as pa
 
-from fairjax.data.cache import cache_folder
+from fairjax.data.cache import cache_folder, make_once
 from fairjax.data.images.content import content_hash, digest
 from fairjax.data.images.options import Source
 from fairjax.data.images.records import NAME
@@ -38,7 +38,7 @@ def prepare_records(name: str, source: Source) -> Prepared:
         if content_hash(source.files, root / "hashes") != sha256:
             raise InputError(f"{source.location} changed while it was being read. Try again.")
 
-    _make_once(folder / "records", fill)
+    make_once(folder / "records", fill)
     with pa.ipc.open_file(pa.memory_map(str(folder / "records" / _INDEX))) as file:
         return Prepared(folder, file.read_all(), sha256)
 
@@ -51,26 +51,5 @@ def prepare_pixels(source: Source, prepared: Prepared, size: int) -> ImageStore:
         write_pixels(images, names, source.location, size, partial / PIXELS)
 
     folder = prepared.folder / f"{size}px"
-    _make_once(folder, fill)
+    make_once(folder, fill)
     return ImageStore.open(folder, len(prepared.index), size)
-
-
-def _make_once(folder: Path, fill: Callable[[Path], None]) -> None:
-    """Gives the folder its name only once it is complete, with one process filling it."""
-    if folder.exists():
-        return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    partial = folder.with_suffix(".partial")
-    with filelock.FileLock(folder.with_suffix(".lock")):
-        if folder.exists():
-            return
-        shutil.rmtree(partial, ignore_errors=True)  # Left by a process that was killed.
-        partial.mkdir()
-        try:
-            fill(partial)
-            for path in filter(Path.is_file, partial.rglob("*")):
-                with path.open("r+b") as file:
-                    os.fsync(file)  # Or a power cut could keep the name and lose the content.
-            partial.rename(folder)
-        finally:
-            shutil.rmtree(partial, ignore_errors=True)
