@@ -126,6 +126,19 @@ def test_a_task_of_an_array_is_requeued_alone(slurm, stubs):
     assert shares == [f"--task={index}/3" for index in (0, 1, 2, 2)]
 
 
+def test_jax_finds_its_peers(slurm, stubs):
+    code = (
+        "import jax; from jax.experimental.multihost_utils import process_allgather;"
+        "jax.distributed.initialize(cluster_detection_method='slurm');"
+        "print('ranks', process_allgather(jax.process_index()))"
+    )
+    command = [sys.executable, "-c", code]
+    python = stubs.add("python", f"os.execv({sys.executable!r}, {command!r})")
+    job = slurm.submit(stubs.folder, "--python", python, "--nodes=2", "--no-prepare", "--", *JOB)
+    assert slurm.finish(job) == [("COMPLETED", 0)], logs(stubs.folder)
+    assert logs(stubs.folder).count("ranks [0 1]") == 2
+
+
 def train(slurm, folder, *options, epochs=6, seeds=1, meanwhile=lambda job: None):
     """Trains under Slurm and then as one process, and checks that the results agree."""
     config = config_for(folder / "my data", seeds=seeds, train={"epochs": epochs})
