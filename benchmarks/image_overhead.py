@@ -14,8 +14,8 @@ from benchmarks.image_gains import CONFIG, SCREENED
 from fairjax import weights
 from fairjax.allocator import reuse_freed_memory
 from fairjax.engine import Reweighting, programs
-from fairjax.engine.image_pass import ImagePass
-from fairjax.engine.image_stepper import ImageStepper
+from fairjax.engine.fed_pass import FedPass
+from fairjax.engine.fed_stepper import FedStepper
 
 ROUNDS = 3
 
@@ -28,7 +28,7 @@ def jobs(stack):
     def stepper(refresh):
         rule = refresh and Reweighting(weights.update, weights.init(len(rows)), refresh=refresh)
         parts = (trainer.model, trainer.options, 0, plan.mesh, np.ones(len(rows)), rule)
-        return ImageStepper(data, *parts)
+        return FedStepper(data, *parts)
 
     found = {}
     for name in (None, "recorded", "exact"):
@@ -39,7 +39,7 @@ def jobs(stack):
             found[f"{name}: refresh"] = functools.partial(one.refresh, one.initial, 0)
     model = one.predictor(one.initial.params, 0)
     parts = (model.network, model.params, model.buffers, data.features)
-    forward = functools.partial(ImagePass(programs.Network.apply, *parts), model.params)
+    forward = functools.partial(FedPass(programs.Network.apply, *parts), model.params)
     found["forward pass"] = lambda: forward(rows)
     found["forward pass, screened rows"] = lambda: forward(rows[: round(SCREENED * len(rows))])
     return {name: lambda job=job: jax.block_until_ready(job()) for name, job in found.items()}

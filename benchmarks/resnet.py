@@ -14,7 +14,7 @@ from benchmarks.common import interleaved
 from fairjax.allocator import reuse_freed_memory
 from fairjax.data import Rows, Splits, pixel_scaling
 from fairjax.engine import TrainOptions, make_mesh, replicate
-from fairjax.engine.image_stepper import ImageStepper
+from fairjax.engine.fed_stepper import FedStepper
 from fairjax.engine.mesh import on_cpu
 from fairjax.models import ResNet18
 
@@ -24,7 +24,7 @@ def our_epoch(images, labels, model, batch_size, mesh):
     rows = Rows(np.arange(len(labels), dtype=np.int32), labels, {})
     data = Splits(replicate(images, mesh), pixel_scaling(), 2, rows, rows, "crop_flip")
     options = TrainOptions(batch_size=batch_size, weight_decay=1e-4)
-    stepper = ImageStepper(data, model, options, 0, mesh, np.ones(len(labels)), None)
+    stepper = FedStepper(data, model, options, 0, mesh, np.ones(len(labels)), None)
     steps = stepper.compile_steps()
     return lambda: sum(1 for _ in steps(stepper.initial, 1))
 

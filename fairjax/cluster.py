@@ -11,9 +11,12 @@ from typing import NamedTuple, NoReturn
 from fairjax.errors import InputError
 
 REQUEUE = 75  # EX_TEMPFAIL of sysexits.h: the same command will carry on.
+_FAREWELL_SECONDS = 5
+# In the messages of JAX's collectives and of its coordinator.
+_TRANSPORTS = ("gloo", "nccl", "coordination service")
 
 
-class Peers(NamedTuple):
+class Rendezvous(NamedTuple):
     """Where the other processes are: found through a scheduler, or else as given."""
 
     scheduler: str | None
@@ -23,11 +26,10 @@ class Peers(NamedTuple):
     timeout: int
 
 
-def join(peers: Peers) -> None:
+def join(peers: Rendezvous) -> None:
     """Makes JAX see the devices of all processes. Call it before anything asks for a device."""
     import jax
-
-    from fairjax.engine.peers import gather
+    from jax.experimental import multihost_utils
 
     # JAX would take SIGTERM for a protocol of its own.
     jax.config.update("jax_enable_preemption_service", False)
@@ -36,7 +38,7 @@ def join(peers: Peers) -> None:
         "started and can reach the coordinator, or raise --peer-timeout."
     )
     # At its own time limit JAX aborts the process, with a stack trace.
-    watchdog = threading.Timer(peers.timeout, leave, (missing, 1))
+    watchdog = threading.Timer(peers.timeout, _exit_now, (1, missing))
     watchdog.start()
     try:
         jax.distributed.initialize(
@@ -58,7 +60,7 @@ def join(peers: Peers) -> None:
     finally:
         watchdog.cancel()
     # Connections are made on first use, with less patience than loading data may call for.
-    gather(None)
+    multihost_utils.sync_global_devices("joined")
 
 
 def _detector(scheduler: str | None) -> str:
@@ -77,10 +79,10 @@ def require_accelerator(wanted: str) -> None:
     except RuntimeError as error:
         found = f"none ({error})"
     if found != wanted:
-        remedy = {"gpu": 'Install ".[cuda]"', "tpu": 'Install ".[tpu]"'}.get(wanted, "Set it")
+        extra = {"gpu": ', that ".[cuda]" is installed', "tpu": ', that ".[tpu]" is installed'}
         raise InputError(
-            f"--accelerator is {wanted}, but JAX's devices are {found}. {remedy}, and check "
-            "JAX_PLATFORMS and what the job was allocated."
+            f"--accelerator is {wanted}, but JAX's devices are {found}. Check what the job was "
+            f"allocated{extra.get(wanted, '')}, and JAX_PLATFORMS."
         )
 
 
@@ -97,8 +99,31 @@ def stopping_on_sigterm(stop: threading.Event) -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def leave(message: str, status: int) -> NoReturn:
-    """Exits without JAX's farewell, which would wait for the other processes."""
-    print(message, file=sys.stderr, flush=True)
+def is_lost_contact(error: BaseException) -> bool:
+    """JAX has no class for this: it raises a `ValueError` or a `RuntimeError`."""
+    return _has_joined() and any(word in str(error).casefold() for word in _TRANSPORTS)
+
+
+def leave(status: int) -> NoReturn:
+    """Exits together with any other processes or, if they do not follow, without them.
+
+    JAX aborts a process whose coordinator has gone, before it can give its own message or status.
+    """
+    if not _has_joined():
+        sys.exit(status)
+    import jax
+
+    threading.Timer(_FAREWELL_SECONDS, _exit_now, (status,)).start()
+    with contextlib.suppress(RuntimeError):
+        jax.distributed.shutdown()
+    _exit_now(status)
+
+
+def _has_joined() -> bool:
+    return "jax" in sys.modules and sys.modules["jax"].distributed.is_initialized()
+
+
+def _exit_now(status: int, message: str = "") -> NoReturn:
     sys.stdout.flush()
+    print(message, end=message and "\n", file=sys.stderr, flush=True)
     os._exit(status)

@@ -1,4 +1,4 @@
-"""The error that bad input raises, and help with its wording."""
+"""The errors that end a command, and help with their wording."""
 
 import difflib
 from collections.abc import Iterable
@@ -6,6 +6,10 @@ from collections.abc import Iterable
 
 class InputError(ValueError):
     """Something that the user can fix. The message names the cause and the remedy."""
+
+
+class StoppedError(Exception):
+    """Training was asked to stop, and has saved its progress."""
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:

@@ -3,97 +3,24 @@
 import argparse
 import contextlib
 import gc
-import re
+import os
 import shlex
 import sys
+import threading
+import traceback
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING
 
-from fairjax import allocator
-from fairjax.errors import InputError, suggest
+from fairjax import allocator, cluster
+from fairjax.arguments import parse
+from fairjax.errors import InputError, StoppedError
+from fairjax.paths import locate
 
-_OVERRIDE = "--config."
+if TYPE_CHECKING:
+    from fairjax.experiment import Config, Outcome, Plan, Workdir
+
 _RESUME = "the same command resumes, without any --rerun"
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See --help.")
-
-
-def _parse_arguments(argv: Sequence[str] | None) -> tuple[argparse.Namespace, dict[str, str]]:
-    parser = _Parser(
-        prog="python -m fairjax.main",
-        description="Trains and compares the methods of a config. Run it again to resume.",
-        epilog="Override any key of the config: --config.train.epochs=5 --config.seeds=3",
-        allow_abbrev=False,
-    )
-    add = parser.add_argument
-    task = parser.add_mutually_exclusive_group(required=True)
-    task.add_argument("--config", help="a YAML file, or a packaged config: compas, adult, ...")
-    task.add_argument(
-        "--list",
-        nargs="?",
-        const="all",
-        metavar="WHAT",
-        help="show methods, data, models or configs with their options, or one of them by name",
-    )
-    add(
-        "--import",
-        action="extend",
-        nargs="+",
-        default=[],
-        dest="imports",
-        metavar="MODULE",
-        help="modules or .py files that register methods, models or data sets of your own",
-    )
-    add("--reduced", action="store_true", help="run the config's small variant, for a CPU")
-    add("--workdir", type=Path, help="for all output (default: this config's folder under runs/)")
-    add(
-        "--rerun",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="METHOD",
-        help="discard these methods' runs, and train them again",
-    )
-    add("--workers", type=int, metavar="N", help="runs to train at once (default: by the hardware)")
-    add(
-        "--checkpoint-seconds",
-        type=float,
-        default=10.0,
-        metavar="S",
-        help="time between a run's checkpoints (default: 10)",
-    )
-    add(
-        "--image-memory",
-        type=float,
-        metavar="GB",
-        help="images to keep on each device; larger sets are streamed (default: by the hardware)",
-    )
-    # Overrides are set aside first, or `--rerun` would take one that holds a space for a method.
-    overrides, others = {}, []
-    words = iter(sys.argv[1:] if argv is None else argv)
-    for word in words:
-        if word.startswith(_OVERRIDE):
-            key, equals, value = word.removeprefix(_OVERRIDE).partition("=")
-            if not equals and (value := next(words, "--")).startswith("--"):
-                raise InputError(f"{word} has no value. Write {word}=VALUE.")
-            overrides[key] = value
-        else:
-            others.append(word)
-    arguments, unknown = parser.parse_known_args(others)
-    if unknown:
-        flag = unknown[0].partition("=")[0]
-        flags = re.findall(r"--[\w-]+", parser.format_usage())
-        remedy = f"Write {_OVERRIDE}{flag.lstrip('-')}." if "." in flag else suggest(flag, flags)
-        raise InputError(f"There is no option {flag}. {remedy}")
-    if arguments.workers is not None and arguments.workers < 1:
-        raise InputError("--workers must be at least 1.")
-    if not 0 <= (arguments.image_memory or 0) < float("inf"):
-        raise InputError("--image-memory must be a number of gigabytes, from 0.")
-    return arguments, overrides
 
 
 def _cache_compilations() -> None:
@@ -119,70 +46,162 @@ def _list(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _run(arguments: argparse.Namespace, overrides: dict[str, str]) -> int:
-    from rich.progress import Progress
+def _set_up(arguments: argparse.Namespace) -> None:
+    """What has to come before JAX first looks for devices."""
+    allocator.forgo_arrow_thread()
+    from fairjax.data.cache import OFFLINE
 
+    _cache_compilations()
+    if arguments.offline:
+        os.environ[OFFLINE] = "1"
+    if arguments.joins:
+        where = (arguments.coordinator, arguments.processes, arguments.process_id)
+        cluster.join(cluster.Rendezvous(arguments.distributed, *where, arguments.peer_timeout))
+
+
+def _plan(arguments: argparse.Namespace) -> "Plan":
     from fairjax import experiment
-    from fairjax.experiment.results import result_rows
-    from fairjax.reporting import terminal
+    from fairjax.engine.feed import LEAST_BUDGET
 
     config = experiment.load_config(
-        arguments.config, overrides, reduced=arguments.reduced, imports=arguments.imports
+        arguments.config, arguments.overrides, reduced=arguments.reduced, imports=arguments.imports
     )
     if config.reads_pixels():
         allocator.reuse_freed_memory()
-    budget = None if arguments.image_memory is None else round(arguments.image_memory * 1e9)
-    plan = experiment.make_plan(config, image_bytes=budget)
+    if arguments.accelerator:
+        cluster.require_accelerator(arguments.accelerator)
+    if arguments.data_memory is not None:
+        return experiment.make_plan(config, data_bytes=round(arguments.data_memory * 1e9))
+    # The job's devices are not known yet, so all that any of them might stream is prepared.
+    return experiment.make_plan(config, data_bytes=LEAST_BUDGET if arguments.prepare else None)
+
+
+def _workdir(arguments: argparse.Namespace, config: "Config") -> "Workdir":
+    from fairjax import experiment
+
     name = Path(arguments.config).stem + "-reduced" * arguments.reduced
     path = arguments.workdir or experiment.default_workdir(f"{name}.yaml", config)
-    workdir = experiment.Workdir(path)
-    workdir.open(plan, arguments.rerun)
+    scheduled = arguments.task or arguments.joins or arguments.prepare
+    return experiment.Workdir(path, scheduled=bool(scheduled))
+
+
+def _train(arguments: argparse.Namespace, plan: "Plan", workdir: "Workdir") -> "Outcome":
+    from rich.progress import Progress
+
+    from fairjax import experiment
+    from fairjax.experiment import monitoring
+    from fairjax.reporting import terminal
+
+    stop, err = threading.Event(), terminal.plain_console(stderr=True)
+    with contextlib.ExitStack() as stack:
+        enter = stack.enter_context
+        enter(cluster.stopping_on_sigterm(stop))
+        log = arguments.tensorboard and enter(monitoring.tensorboard(locate(arguments.tensorboard)))
+        if arguments.profile:
+            enter(monitoring.tracing(locate(arguments.profile)))
+        quiet = arguments.joins or not err.is_terminal
+        progress = enter(Progress(console=err, transient=True, disable=quiet))
+        task = progress.add_task("Training", total=sum(run.epochs for run in plan.runs))
+        return experiment.run_experiment(
+            plan,
+            workdir,
+            workers=arguments.workers,
+            spread=arguments.spread,
+            checkpoint_seconds=arguments.checkpoint_seconds,
+            stop=stop,
+            on_progress=lambda epochs: progress.advance(task, epochs),
+            on_log=log or (lambda *_: None),
+        )
+
+
+def _prepare(arguments: argparse.Namespace) -> int:
+    from fairjax.experiment.footprint import footprint
+
+    plan = _plan(arguments)
+    workdir = _workdir(arguments, plan.config)
+    (workdir.open if arguments.rerun else workdir.check)(plan, arguments.rerun)
+    _introduce(plan)
+    print(f"Ready for {len(plan.runs):,} runs. {footprint(plan)}")
+    return 0
+
+
+def _introduce(plan: "Plan") -> None:
+    from fairjax.reporting import terminal
 
     out, err = terminal.plain_console(), terminal.plain_console(stderr=True)
     for description in dict.fromkeys(table.describe() for table in plan.tables):
         out.print(description, soft_wrap=True)
     for notice in dict.fromkeys(notice for table in plan.tables for notice in table.notices):
         err.print(f"Warning: {notice}", soft_wrap=True)
-    with Progress(console=err, transient=True, disable=not err.is_terminal) as progress:
-        task = progress.add_task("Training", total=sum(run.epochs for run in plan.runs))
-        outcome = experiment.run_experiment(
-            plan,
-            workdir,
-            workers=arguments.workers,
-            checkpoint_seconds=arguments.checkpoint_seconds,
-            on_progress=lambda epochs: progress.advance(task, epochs),
-        )
 
+
+def _run(arguments: argparse.Namespace) -> int:
+    from fairjax.engine import Peers, make_mesh
+    from fairjax.experiment.agreement import open_together
+    from fairjax.experiment.lanes import spreads
+
+    # Alone, JAX must not look for its devices until `_plan` has set up the allocator.
+    plan = (
+        Peers(make_mesh()).each(lambda: _plan(arguments)) if arguments.joins else _plan(arguments)
+    )
+    ours, workdir = plan.share(*arguments.task or (0, 1)), _workdir(arguments, plan.config)
+    flags = {"--task": arguments.task, "--workdir": str(workdir.path)}
+    open_together(
+        workdir, plan, arguments.rerun, flags | {"spreading": spreads(ours, arguments.spread)}
+    )
+    if leads := Peers(plan.mesh).leads:
+        _introduce(plan)
+    outcome = _train(arguments, ours, workdir)
+    if leads:
+        _conclude(outcome, workdir)
+    return 1 if outcome.failures else 0
+
+
+def _conclude(outcome: "Outcome", workdir: "Workdir") -> None:
+    from fairjax.reporting import terminal
+    from fairjax.reporting.records import result_rows
+
+    out, err = terminal.plain_console(), terminal.plain_console(stderr=True)
     if rows := result_rows(outcome.results):
         terminal.print_summary(rows, out)
-        out.print(f"Results: {path / 'results.csv'}", soft_wrap=True)
-        out.print(f"Report: {path / 'report.html'}", soft_wrap=True)
+        out.print(f"Results: {workdir.path / 'results.csv'}", soft_wrap=True)
+        out.print(f"Report: {workdir.path / 'report.html'}", soft_wrap=True)
     for notice in terminal.notices(rows):
         err.print(f"Warning: {notice}", soft_wrap=True)
     for run, reason in outcome.failures.items():
         rerun = f"--rerun {shlex.quote(run.label)}"
         err.print(f"Error: stopped {run}: {reason}, and pass {rerun}.", soft_wrap=True)
-    return 1 if outcome.failures else 0
+
+
+def _explain(error: BaseException) -> tuple[int, str]:
+    """The exit status and the message."""
+    match error:
+        case InputError():
+            return 2, f"Error: {error}"
+        case StoppedError():
+            return cluster.REQUEUE, f"Saved and stopped: {_RESUME}."
+        case OSError():
+            return 1, f"Error: {error}. Once that is mended, {_RESUME}."
+        case KeyboardInterrupt():
+            return 130, f"Interrupted: {_RESUME}."
+    if cluster.is_lost_contact(error):
+        cause = str(error).splitlines()[0]
+        return 1, f"Error: lost contact with another process ({cause}). See its output; {_RESUME}."
+    return 1, "".join(traceback.format_exception(error)).rstrip()
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 2 for bad input, and 1 if a run failed."""
+    """Returns the exit status: 2 for bad input, 1 if a run failed, and 75 after SIGTERM."""
     try:
-        arguments, overrides = _parse_arguments(argv)
+        arguments = parse(argv)
         if arguments.list is not None:
             return _list(arguments)
-        allocator.forgo_arrow_thread()
-        _cache_compilations()
-        return _run(arguments, overrides)
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
-    except OSError as error:
-        print(f"Error: {error}. Once that is mended, {_RESUME}.", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        print(f"Interrupted: {_RESUME}.", file=sys.stderr)
-        return 130
+        _set_up(arguments)
+        return _prepare(arguments) if arguments.prepare else _run(arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        status, message = _explain(error)
+        print(message, file=sys.stderr)
+        return status
 
 
 if __name__ == "__main__":
@@ -190,4 +209,4 @@ if __name__ == "__main__":
     gc.set_threshold(200_000)
     status = main()
     gc.freeze()
-    sys.exit(status)
+    cluster.leave(status)

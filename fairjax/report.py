@@ -4,28 +4,24 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NoReturn
 
+from fairjax.arguments import Parser
 from fairjax.errors import InputError, listing
+from fairjax.paths import locate
 from fairjax.reporting import columns, folders, latex, markdown, output, page, tables, terminal
 from fairjax.reporting.merge import Merged, merge, only_methods
 
 _MOST_MISSING = 10
 
 
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See --help.")
-
-
 def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
-    parser = _Parser(
+    parser = Parser(
         prog="python -m fairjax.report",
         description="Merges work directories into report.html, tables.md and tables.tex.",
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("workdirs", nargs="+", type=Path, metavar="WORKDIR", help="is only read")
+    add("workdirs", nargs="+", metavar="WORKDIR", help="is only read")
     add("--output", type=Path, default="report", metavar="DIR", help="(default: report)")
     add(
         "--format",
@@ -43,9 +39,9 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_intermixed_args(argv)
 
 
-def _read(paths: Sequence[Path], methods: str | None) -> Merged:
+def _read(paths: Sequence[str], methods: str | None) -> Merged:
     try:
-        stored = [folders.read_workdir(path) for path in paths]
+        stored = [folders.read_workdir(locate(path)) for path in paths]
     except OSError as error:
         raise InputError(f"{error}. Make that readable, or leave its directory out.") from None
     if methods is not None:

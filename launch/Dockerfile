@@ -8,7 +8,7 @@ WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY configs configs
 COPY fairjax fairjax
-RUN pip install --no-cache-dir ".${EXTRA:+[$EXTRA]}"
+RUN pip install --no-cache-dir ".[gcs,tensorboard${EXTRA:+,$EXTRA}]"
 
 # GKE mounts the GPU driver in /usr/local/nvidia.
 ENV FAIRJAX_CACHE_DIR=/cache \

@@ -61,19 +61,19 @@ def mesh_of(devices):
     return make_mesh(jax.devices()[:devices])
 
 
-def plan_for(config, devices=1, image_bytes=None):
-    return experiment.make_plan(experiment.Config.from_dict(config), mesh_of(devices), image_bytes)
+def plan_for(config, devices=1, data_bytes=None):
+    return experiment.make_plan(experiment.Config.from_dict(config), mesh_of(devices), data_bytes)
 
 
 def run(config, folder, devices=1, rerun=(), **options):
     plan, workdir = plan_for(config, devices), experiment.Workdir(folder)
     workdir.open(plan, rerun)
-    return experiment.run_experiment(plan, workdir, **options)
+    return experiment.run_experiment(plan, workdir, **{"spread": False} | options)
 
 
-def trainer_for(config, devices=1, image_bytes=None, **fields):
+def trainer_for(config, devices=1, data_bytes=None, **fields):
     """The trainer of a config's first run, and that run's method options."""
-    plan = plan_for(config, devices, image_bytes)
+    plan = plan_for(config, devices, data_bytes)
     first, recipe = plan.runs[0], plan.runs[0].recipe
     splits, _ = draw_splits(first.table, recipe.data, first.id.seed)
     judge = Judge(recipe.train, splits.class_shares, splits.validation)

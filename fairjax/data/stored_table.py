@@ -1,6 +1,5 @@
 """A table too large for the devices, kept encoded in the cache and read a batch at a time."""
 
-import dataclasses
 from pathlib import Path
 
 import numpy as np
@@ -25,16 +24,14 @@ class _Description(BaseModel):
     notices: tuple[str, ...]
 
 
-def folder_of(options: UserTable) -> Path | None:
-    """Where the table is or would be, or None if its file is not there."""
-    if not options.file.is_file():
-        return None
+def folder_of(options: UserTable) -> Path:
+    """Where the table is or would be."""
     content = content_hash({"": options.file}, cache_folder() / "tables" / "hashes")
     reading = options.model_dump(mode="json", exclude={"path"}, warnings=False)
     return cache_folder() / "tables" / digest(fairjax.__version__, content, reading)[:24]
 
 
-def store(table: Table, folder: Path) -> None:
+def write(table: Table, folder: Path) -> None:
     def fill(partial: Path) -> None:
         partial.chmod(0o700)  # It holds the rows.
         np.save(partial / "features.npy", table.features)
@@ -50,7 +47,7 @@ def store(table: Table, folder: Path) -> None:
     make_once(folder, fill)
 
 
-def open_stored(folder: Path) -> Table:
+def read(folder: Path) -> Table:
     """Its features are a memory map."""
     try:
         stored = _Description.model_validate_json((folder / "table.json").read_bytes())
@@ -64,5 +61,5 @@ def open_stored(folder: Path) -> Table:
         for (name, names), codes in zip(stored.groups.items(), groups, strict=True)
     }
     classes = Categories(labels, stored.classes)
-    table = Table(features, stored.layout, classes, stored.positive, sensitive, stored.sha256, row_ids)
-    return dataclasses.replace(table, notices=stored.notices)
+    described = (stored.layout, classes, stored.positive, sensitive, stored.sha256)
+    return Table(features, *described, row_ids=row_ids, notices=stored.notices)

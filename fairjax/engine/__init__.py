@@ -8,6 +8,7 @@ from fairjax.engine.launcher import Launcher
 from fairjax.engine.mesh import make_mesh, replicate
 from fairjax.engine.objective import Loss, Objective, Step
 from fairjax.engine.options import TrainOptions
+from fairjax.engine.peers import Peers
 from fairjax.engine.pmap import make_pmap_step, shard_batch
 from fairjax.engine.predictor import Predictor, embed_images
 from fairjax.engine.reweighting import Reweighting
@@ -28,6 +29,7 @@ __all__ = [
     "Launcher",
     "Loss",
     "Objective",
+    "Peers",
     "Predictor",
     "Reweighting",
     "Score",

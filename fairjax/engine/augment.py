@@ -17,7 +17,7 @@ def draw_boxes(augment: Augmentation, seed: int, epoch: int, num_rows: int) -> n
     A negative width flips the image. The boxes depend on the seed and the epoch alone.
     """
     if augment == "none":
-        return np.broadcast_to(np.float32([[0, 0], [1, 1]]), (num_rows, 2, 2))
+        return np.broadcast_to(np.array([[0, 0], [1, 1]], np.float32), (num_rows, 2, 2))
     rng = np.random.default_rng([seed, _AUGMENT_STREAM, epoch])
     corners, sides = np.zeros((num_rows, 2)), np.ones((num_rows, 2))
     if augment == "shift":

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from fairjax.engine import peers
+from fairjax.engine.mesh import make_mesh
+from fairjax.engine.peers import Peers
 from fairjax.engine.selection import Score
 from fairjax.engine.stepper import FitState
+from fairjax.errors import StoppedError
 
-# Orbax numbers its operations across the whole process, so threads take turns.
-_orbax_lock = threading.Lock()
 _QUICK_SAVE_SECONDS = 0.2  # Slower saves are made rarer in proportion.
 
 
@@ -28,6 +28,34 @@ class Progress(NamedTuple):
     seconds: float
 
 
+class Saved(NamedTuple):
+    """A `Progress` on the host. Its arrays carry no sharding, and so suit any number of devices."""
+
+    arrays: list[np.ndarray]
+    history: dict[str, Any]
+
+    @classmethod
+    def of(cls, progress: Progress) -> "Saved":
+        scores, params = ([candidate[part] for candidate in progress.candidates] for part in (0, 1))
+        history = {"scores": scores, "log": progress.log, "seconds": progress.seconds}
+        arrays = [np.asarray(leaf) for leaf in jax.tree.leaves((progress.state, params))]
+        return cls(arrays, history | {"fed": progress.state.midway is not None})
+
+    @property
+    def was_fed(self) -> bool:
+        """Whether the host led its steps, so that it may lie within an epoch."""
+        return self.history["fed"]
+
+    def progress(self, initial: FitState) -> Progress:
+        like = initial if self.was_fed else initial._replace(midway=None)
+        scores, log = [Score(*values) for values in self.history["scores"]], self.history["log"]
+        structure = jax.tree.structure((like, [like.params] * len(scores)))
+        state, params = jax.tree.unflatten(structure, self.arrays)
+        state = state._replace(midway=state.midway or initial.midway)
+        candidates = list(zip(scores, params, strict=True))
+        return Progress(len(log), state, candidates, log, self.history["seconds"])
+
+
 class Checkpoints:
     """The checkpoints of one run, with a subfolder for each named fit."""
 
@@ -35,77 +63,54 @@ class Checkpoints:
         self,
         folder: Path | None = None,
         every_seconds: float = 10.0,
-        agree: Callable[[bool], bool] = bool,
+        stop: threading.Event | None = None,
+        peers: Peers | None = None,
         before_saving: Callable[[], None] = lambda: None,
     ) -> None:
-        """Without a `folder`, nothing is saved. Processes `agree` on when, as all take part."""
+        """Without a `folder`, nothing is saved. Setting `stop` in one of the `peers` stops all."""
         self._folder, self._every_seconds = folder, every_seconds
-        self._agree, self._before_saving = agree, before_saving
+        self._stop, self._before_saving = stop or threading.Event(), before_saving
+        self._peers = peers or Peers(make_mesh(jax.local_devices()))
         self._due = time.monotonic() + every_seconds
         self._unsaved: dict[str, Progress] = {}
 
     def note(self, name: str, progress: Progress) -> None:
-        """Takes note of a fit's progress, and saves all unsaved fits if that is due."""
-        if self._folder is None:
-            return
-        self._unsaved[name] = progress
-        if self._agree(time.monotonic() >= self._due):
+        """Takes note of a fit's progress, and pauses."""
+        if self._folder is not None:
+            self._unsaved[name] = progress
+        self.pause()
+
+    def pause(self) -> None:
+        """Saves if that is due. If asked to stop, saves and raises `StoppedError`."""
+        if self._peers.vote(self._stop.is_set() or time.monotonic() >= self._due):
             self.save()
+            if any(self._peers.gather(self._stop.is_set())):
+                raise StoppedError
 
     def save(self) -> None:
         """Saves the fits whose progress has been noted since the last save."""
-        if self._folder is None or not self._unsaved:
-            return
-        self._before_saving()
-        self._folder.mkdir(0o700, parents=True, exist_ok=True)  # They hold each row's weight.
-        seconds = sum(_save(self._folder / name, one) for name, one in self._unsaved.items())
+        # Each process has the whole state, so one writes, and all wait to hear that it could.
+        seconds = self._peers.leader(self._write) if self._unsaved else 0
         self._unsaved.clear()
         self._due = time.monotonic() + self._every_seconds * max(seconds / _QUICK_SAVE_SECONDS, 1)
 
-    def restore(self, name: str, like: FitState) -> Progress | None:
-        """The latest complete checkpoint of a fit, with its arrays on the host."""
-        if self._folder is None or not peers.ask_leader((self._folder / name).exists):
+    def restore(self, name: str) -> Saved | None:
+        """The latest complete checkpoint of a fit."""
+        if self._folder is None or not self._peers.leader((folder := self._folder / name).exists):
             return None
-        return _restore(self._folder / name, like)
+        from fairjax.engine import archive
 
+        if (number := self._peers.leader(lambda: archive.latest(folder))) is None:
+            return None
+        return Saved(*self._peers.each(lambda: archive.load(folder, number)))
 
-def _manager(folder: Path) -> Any:
-    import orbax.checkpoint as ocp
+    def _write(self) -> float:
+        """Returns the seconds that writing took."""
+        from fairjax.engine import archive
 
-    options = ocp.CheckpointManagerOptions(
-        max_to_keep=1, cleanup_tmp_directories=True, enable_async_checkpointing=False
-    )
-    return ocp.CheckpointManager(folder.absolute(), options=options)
-
-
-def _save(folder: Path, progress: Progress) -> float:
-    """Returns the seconds that writing took."""
-    import orbax.checkpoint as ocp
-
-    scores, params = ([candidate[part] for candidate in progress.candidates] for part in (0, 1))
-    # As host arrays they carry no sharding, and so open on any number of devices.
-    arrays = [np.asarray(leaf) for leaf in jax.tree.leaves((progress.state, params))]
-    history = {"scores": scores, "log": progress.log, "seconds": progress.seconds}
-    items = ocp.args.Composite(
-        arrays=ocp.args.PyTreeSave(arrays), history=ocp.args.JsonSave(history)
-    )
-    with _orbax_lock, _manager(folder) as manager:
+        assert self._folder
+        self._before_saving()
         began = time.monotonic()
-        manager.save((manager.latest_step() or 0) + 1, args=items)
+        for name, progress in self._unsaved.items():
+            archive.save(self._folder / name, *Saved.of(progress))
         return time.monotonic() - began
-
-
-def _restore(folder: Path, like: FitState) -> Progress | None:
-    import orbax.checkpoint as ocp
-
-    items = ocp.args.Composite(arrays=ocp.args.PyTreeRestore(), history=ocp.args.JsonRestore())
-    with _orbax_lock, _manager(folder) as manager:
-        if (latest := manager.latest_step()) is None:
-            return None
-        saved = manager.restore(latest, args=items)
-    scores = [Score(*values) for values in saved.history["scores"]]
-    structure = jax.tree.structure((like, [like.params] * len(scores)))
-    state, params = jax.tree.unflatten(structure, saved.arrays)
-    candidates = list(zip(scores, params, strict=True))
-    log = saved.history["log"]
-    return Progress(len(log), state, candidates, log, saved.history["seconds"])

@@ -15,7 +15,7 @@ from fairjax.engine.launcher import Target, compile_once
 from fairjax.engine.mesh import by_row, on_cpu, take_rows
 
 _PREFETCH = 2  # Batches that are read while the devices work.
-_CPU_BUDGET = 10**9  # Beyond this, the system's file cache serves as well as a copy would.
+LEAST_BUDGET = 10**9  # A CPU's. Beyond it, the system's file cache serves as well as a copy would.
 
 
 def holds_images(features: Any) -> bool:
@@ -32,7 +32,7 @@ def device_budget(mesh: Mesh) -> int:
     limit = (
         None if on_cpu(mesh) else (mesh.local_devices[0].memory_stats() or {}).get("bytes_limit")
     )
-    return limit // 3 if limit else _CPU_BUDGET
+    return limit // 3 if limit else LEAST_BUDGET
 
 
 def like_a_batch(features: Any, slots: int, mesh: Mesh) -> jax.ShapeDtypeStruct:
@@ -61,9 +61,11 @@ def _stream(store: ImageStore | np.memmap, batches: np.ndarray, mesh: Mesh) -> I
     take = store.take if isinstance(store, ImageStore) else np.asarray(store).__getitem__
 
     def read(rows: np.ndarray) -> jax.Array:
-        """Only the slices of this process's devices."""
-        shape = (len(rows), *store.shape[1:])
-        return jax.make_array_from_callback(shape, by_row(mesh), lambda i: take(rows[i[0]].clip(0)))
+        def one_device(index: Any) -> np.ndarray:
+            return take(rows[index[0]].clip(0))
+
+        # It asks only for the slices of this process's devices.
+        return jax.make_array_from_callback((len(rows), *store.shape[1:]), by_row(mesh), one_device)
 
     with ThreadPoolExecutor(_PREFETCH) as pool:
         reads = (pool.submit(read, rows) for rows in batches)

@@ -10,7 +10,7 @@ import numpy as np
 from fairjax import influence
 from fairjax.data import Splits
 from fairjax.engine import newton, programs
-from fairjax.engine.feed import holds_images
+from fairjax.engine.feed import is_fed
 from fairjax.engine.fit import Fit
 from fairjax.engine.launcher import Program, Target, await_compilations, compile_once
 from fairjax.engine.mesh import replicate, take_rows
@@ -62,9 +62,10 @@ class Head:
         options: TrainOptions,
         judge: Judge,
         clock: Callable[[], float],
+        pause: Callable[[], None],
     ) -> None:
         self._network, self._judge, self._clock, self._weights = network, judge, clock, weights
-        self._began, self._mesh = clock(), network.predictor.network.mesh
+        self._began, self._mesh, self._pause = clock(), network.predictor.network.mesh, pause
         intercept = np.float32(options.head_intercept)
         head = network.predictor.module().head
         start = np.vstack([head.kernel[...], intercept * np.asarray(head.bias[...])]).T
@@ -132,7 +133,7 @@ class Head:
     ) -> jax.Array:
         """What the head reads of each row, followed by the intercept."""
         model = self._network.predictor
-        if holds_images(features):
+        if is_fed(features):
             inputs = model.embeddings(features, rows)
             return batching.deal(np.pad(inputs, ((0, 0), (0, 1)), constant_values=intercept))
         arrays = (features, model.params, model.buffers, intercept, batching.deal(rows))
@@ -140,6 +141,7 @@ class Head:
 
     def _run(self, function: Program, spec: Hashable, *args: Any, outputs: Any = None) -> Any:
         paused = self._clock()
+        self._pause()
         program = compile_once(function, spec, Target(self._mesh, outputs=outputs), *args)
         await_compilations()
         self._began += self._clock() - paused

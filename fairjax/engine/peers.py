@@ -1,12 +1,11 @@
-"""How the processes that train one run agree. Each call must be made by all, in the same order.
+"""How the processes that share a mesh agree.
 
-All hold the same state and make the same decisions from it. What they cannot know alike is the
-clock, signals and files. With one process, nothing here does any work.
+All hold the same state, and make the same decisions from it. What they cannot know alike is the
+clock, signals and files.
 """
 
-import contextlib
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 import jax
@@ -19,67 +18,66 @@ from fairjax.errors import InputError
 from fairjax.influence import place
 
 _Value = TypeVar("_Value")
+_SHARED_ERRORS = {"input": InputError, "system": OSError}
 
 
-def leads() -> bool:
-    """Whether this is the process that writes results."""
-    return jax.process_index() == 0
+class Peers:
+    """Every process must make each call, in the same order. One alone does no work in them.
 
-
-def gather(value: Any) -> list[Any]:
-    """Each process's JSON value, in the order of their numbers."""
-    if jax.process_count() == 1:
-        return [value]
-    from jax.experimental.multihost_utils import process_allgather
-
-    text = json.dumps(value).encode()
-    # A power of two, as each length is compiled for.
-    longest = 1 << max(8, int(process_allgather(np.int32(len(text))).max()).bit_length())
-    padded = np.frombuffer(text.ljust(longest), np.uint8)
-    return [json.loads(row.tobytes()) for row in process_allgather(padded)]
-
-
-def ask_leader(question: Callable[[], _Value]) -> _Value:
-    """The JSON answer of the leader, which alone is asked."""
-    with sharing_errors():
-        answer = question() if leads() else None
-    return gather(answer)[0]
-
-
-def leaders_copy(array: np.ndarray) -> np.ndarray:
-    """For an array that threads may have rounded differently in each process."""
-    if jax.process_count() == 1:
-        return array
-    from jax.experimental.multihost_utils import broadcast_one_to_all
-
-    return np.asarray(broadcast_one_to_all(array))
-
-
-@contextlib.contextmanager
-def sharing_errors() -> Iterator[None]:
-    """Raises one process's `InputError` in all, so that none waits for it in vain."""
-    try:
-        yield
-    except InputError as error:
-        gather(str(error))
-        raise
-    for number, message in enumerate(gather(None)):
-        if message:
-            raise InputError(f"In process {number}: {message}")
-
-
-class Vote:
-    """Tells every process, at the same call, that any of them has said yes.
-
-    The answer is that of the call before, so that no step has to wait for the count.
+    The mesh holds the devices either of all processes or of this one.
     """
 
     def __init__(self, mesh: Mesh) -> None:
-        self._mesh = mesh
+        self._mesh, self._alone = mesh, not mesh.is_multi_process
         self._counting: Any = False
 
-    def __call__(self, yes: bool) -> bool:
-        if not self._mesh.is_multi_process:
+    @property
+    def leads(self) -> bool:
+        """Whether this is the one that writes."""
+        return self._alone or jax.process_index() == 0
+
+    def gather(self, value: Any) -> list[Any]:
+        """Each process's JSON value, in the order of their numbers."""
+        if self._alone:
+            return [value]
+        from jax.experimental.multihost_utils import process_allgather
+
+        text = json.dumps(value).encode()
+        # A power of two, as each length is compiled for.
+        longest = 1 << max(8, int(process_allgather(np.int32(len(text))).max()).bit_length())
+        padded = np.frombuffer(text.ljust(longest), np.uint8)
+        return [json.loads(row.tobytes()) for row in process_allgather(padded)]
+
+    def each(self, task: Callable[[], _Value]) -> _Value:
+        """Raises one process's error in all of them, so that none waits for it in vain."""
+        try:
+            value = task()
+        except tuple(_SHARED_ERRORS.values()) as error:
+            self.gather(["input" if isinstance(error, InputError) else "system", str(error)])
+            raise
+        for number, failure in enumerate(self.gather(None)):
+            if failure:
+                raise _SHARED_ERRORS[failure[0]](f"In process {number}: {failure[1]}")
+        return value
+
+    def leader(self, task: Callable[[], _Value]) -> _Value:
+        """The JSON value of a task that the leader alone does."""
+        return self.gather(self.each(task if self.leads else lambda: None))[0]
+
+    def leaders_copy(self, array: np.ndarray) -> np.ndarray:
+        """For an array that threads may have rounded differently in each process."""
+        if self._alone:
+            return array
+        from jax.experimental.multihost_utils import broadcast_one_to_all
+
+        return np.asarray(broadcast_one_to_all(array))
+
+    def vote(self, yes: bool) -> bool:
+        """Tells all, at the same call, that any has said yes.
+
+        Several get the answer one call late, so that no step has to wait for the count.
+        """
+        if self._alone:
             return yes
         carried = bool(self._counting)
         ballots = place(np.full(self._mesh.size, yes and not carried), by_row(self._mesh))

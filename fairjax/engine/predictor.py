@@ -13,8 +13,8 @@ from jax.sharding import Mesh
 from fairjax.data import Categories, Rows, Scaling
 from fairjax.data.columns import fold
 from fairjax.engine import programs
-from fairjax.engine.feed import holds_images
-from fairjax.engine.image_pass import ImagePass
+from fairjax.engine.fed_pass import FedPass
+from fairjax.engine.feed import is_fed
 from fairjax.engine.launcher import Target, compile_once
 from fairjax.engine.mesh import replicate
 from fairjax.engine.options import Optimizer
@@ -113,9 +113,9 @@ class Predictor:
         self, method: programs.Method, features: Any, rows: np.ndarray
     ) -> Callable[[], np.ndarray]:
         """A function that computes the logits or the embeddings of `rows`."""
-        if holds_images(features):
+        if is_fed(features):
             params, buffers = replicate((self.params, self.buffers), self.network.mesh)
-            scan = ImagePass(method, self.network, params, buffers, features)
+            scan = FedPass(method, self.network, params, buffers, features)
             return functools.partial(scan, params, rows)
         spec, args = (self.network, method), (features, self.params, self.buffers, rows)
         score = compile_once(programs.score, spec, Target(self.network.mesh), *args)

@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 from fairjax.data import Splits
 from fairjax.engine import programs
 from fairjax.engine.launcher import Launcher, Target, compile_once
-from fairjax.engine.mesh import replicate
+from fairjax.engine.mesh import on_cpu, replicate
 from fairjax.engine.objective import Objective
 from fairjax.engine.optimizers import Hyperparameters, schedule_factors
 from fairjax.engine.options import TrainOptions
@@ -24,6 +24,8 @@ from fairjax.engine.sampling import fixed_visits, row_order
 from fairjax.models import ModelOptions
 
 _SMALL_STEP = 1 << 23  # Parameters times rows in a batch.
+# Parameters times rows, for each device: very roughly ten seconds' work.
+_LONG_CPU_EPOCH, _LONG_ACCELERATOR_EPOCH = 1 << 37, 1 << 44
 
 
 class FitState(NamedTuple):
@@ -121,8 +123,16 @@ class Stepper:
 
     @property
     def target(self) -> Target:
-        size = sum(leaf.size for leaf in jax.tree.leaves(self._start.params))
-        return Target(self._mesh, is_small=size * self._options.batch_size <= _SMALL_STEP)
+        return Target(self._mesh, is_small=self._size * self._options.batch_size <= _SMALL_STEP)
+
+    @property
+    def has_long_epochs(self) -> bool:
+        long = _LONG_CPU_EPOCH if on_cpu(self._mesh) else _LONG_ACCELERATOR_EPOCH
+        return self._size * self._num_rows > long * self._mesh.size
+
+    @functools.cached_property
+    def _size(self) -> int:
+        return sum(leaf.size for leaf in jax.tree.leaves(self._start.params))
 
     @contextlib.contextmanager
     def epochs(self, launcher: Launcher, pause: Pause) -> Iterator[Launch]:

@@ -14,10 +14,10 @@ import numpy as np
 from fairjax.data import Rows, Splits
 from fairjax.engine import programs
 from fairjax.engine.checkpoints import Checkpoints, Progress
+from fairjax.engine.fed_stepper import FedStepper
 from fairjax.engine.feed import is_fed
 from fairjax.engine.fit import Fit
 from fairjax.engine.head import Head
-from fairjax.engine.image_stepper import ImageStepper
 from fairjax.engine.launcher import Launcher, await_compilations
 from fairjax.engine.mesh import replicate
 from fairjax.engine.objective import Objective
@@ -121,7 +121,8 @@ class Trainer:
             network = Fit(start_model(*parts)[0], untrained, log=[], seconds=0)
         else:
             network = self._train(name, weights)
-        return Head(network, every_row, self.data, self.options, self.judge, self.clock)
+        setting = (self.data, self.options, self.judge)
+        return Head(network, every_row, *setting, self.clock, self.checkpoints.pause)
 
     def score(self, predictor: Predictor, rows: Rows) -> np.ndarray:
         """The logits of a whole split."""
@@ -170,11 +171,15 @@ class Trainer:
     ) -> Fit:
         mesh, name, epochs = self.launcher.mesh, self.prefix + name, self.options.epochs
         basics = (self.data, self.model, self.options, self.seed, mesh, self._or_ones(weights))
-        kind = ImageStepper if is_fed(self.data.features) else Stepper
-        stepper = kind(*basics, reweighting, objective, start)
+        saved = self.checkpoints.restore(name)
+        fed = is_fed(self.data.features) or (saved and saved.was_fed)
+        stepper = (FedStepper if fed else Stepper)(*basics, reweighting, objective, start)
+        if not fed and stepper.has_long_epochs:  # They could not be stopped in time.
+            stepper = FedStepper(*basics, reweighting, objective, start)
         progress = Progress(0, stepper.initial, [], [], 0.0)
-        if saved := self.checkpoints.restore(name, like=stepper.initial):
-            progress = saved._replace(state=replicate(saved.state, mesh))
+        if saved:
+            progress = saved.progress(stepper.initial)
+            progress = progress._replace(state=replicate(progress.state, mesh))
 
         # The device runs ahead of validation, unless it needs the cut that validation finds.
         lead = _EPOCHS_AHEAD if stepper.runs_ahead and self.judge.fixed_cut is not None else 0

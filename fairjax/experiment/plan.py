@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
+from pathlib import Path
 from typing import NamedTuple, get_args
 
 import numpy as np
 from jax.sharding import Mesh
 
 from fairjax.data import SensitiveUse, Table, draw_rows
-from fairjax.engine import RULES, device_budget, make_mesh
+from fairjax.engine import RULES, make_mesh
 from fairjax.engine.threshold import operating_point
 from fairjax.experiment import checks
 from fairjax.experiment.config import Config, Point, Recipe
@@ -72,16 +73,22 @@ class Plan:
     config: Config
     runs: list[Run]
     mesh: Mesh
+    cached: set[Path]  # What its data take up in the cache.
 
     @property
     def tables(self) -> list[Table]:
         return list(dict.fromkeys(run.table for run in self.runs))
 
+    def share(self, index: int, count: int) -> "Plan":
+        """One of `count` parts. Neighbouring runs stay together, as a seed's runs share work."""
+        start, end = (len(self.runs) * part // count for part in (index, index + 1))
+        return dataclasses.replace(self, runs=self.runs[start:end])
 
-def make_plan(config: Config, mesh: Mesh | None = None, image_bytes: int | None = None) -> Plan:
+
+def make_plan(config: Config, mesh: Mesh | None = None, data_bytes: int | None = None) -> Plan:
     """Raises an `InputError` for anything that would stop a run from starting.
 
-    Images beyond `image_bytes` on each device are streamed. The default suits the device.
+    Data beyond `data_bytes` on each device are streamed. The default suits the device.
     """
     config.resolved()  # Checks the values that a grid or an entry would otherwise hide.
     settings = [
@@ -102,7 +109,7 @@ def make_plan(config: Config, mesh: Mesh | None = None, image_bytes: int | None 
         checks.check_model(data, model, size)
         model.starting_arrays()  # Finds a missing or damaged file of weights.
     mesh = mesh or make_mesh()
-    tables = Tables(mesh, device_budget(mesh) if image_bytes is None else image_bytes)
+    tables = Tables(mesh, data_bytes)
 
     runs = []
     for seed in config.seeds:
@@ -118,7 +125,7 @@ def make_plan(config: Config, mesh: Mesh | None = None, image_bytes: int | None 
         if run.id.seed == config.seeds[0] or run.sensitive_use != "none":
             _check(run, config.seeds[0])
     _rows.cache_clear()
-    return Plan(config, runs, mesh)
+    return Plan(config, runs, mesh, tables.cached)
 
 
 _rows = functools.lru_cache(maxsize=4)(draw_rows)

@@ -1,7 +1,6 @@
 """One run, from its splits to the files that it leaves."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from fairjax.experiment.plan import Run, use_in_fitting
 from fairjax.experiment.provenance import flatten_options, without_paths
 from fairjax.experiment.results import Result
 from fairjax.experiment.saved_model import SavedModel
-from fairjax.experiment.workdir import Workdir, library_versions
+from fairjax.experiment.workdir import Outputs, library_versions
 from fairjax.influence import SolveError
 from fairjax.methods import METHODS
 from fairjax.reporting.settings import describe
@@ -34,9 +33,9 @@ FIT_ERRORS = (DivergedError, SolveError)  # They stop one run, and not the other
 
 
 def train_run(
-    run: Run, splits: Splits, test: Rows, make_trainer: Callable[..., Trainer], workdir: Workdir
-) -> Result:
-    """Fits every candidate, saves the chosen model and the logs, and measures that model."""
+    run: Run, splits: Splits, test: Rows, make_trainer: Callable[..., Trainer]
+) -> Outputs:
+    """Fits every candidate, chooses one, and measures it."""
     method, attribute = METHODS[run.method], run.id.attribute
     validation = splits.visible_to(run.sensitive_use, attribute).validation
     fits: dict[str, Fit] = {}
@@ -57,7 +56,6 @@ def train_run(
 
     tuned = _choose(fits, judge)
     fit, recipe, classes = fits[tuned], run.candidates[tuned], run.table.labels.names
-    folder, test = workdir.folder(run.id), test.about(attribute)
     if fit.predictor.grouping and run.sensitive_use != "predict":
         raise InputError(
             f"Method {run.method!r} made a model that predicts by group. Register it with "
@@ -66,9 +64,10 @@ def train_run(
     among_inputs = recipe.data.sensitive_as_input and bool(run.table.sensitive)
     if method.hides_sensitive_inputs and not among_inputs:
         notices.append(_NOTHING_HIDDEN)
-    SavedModel(fit.predictor, run.table.layout, classes).save(folder)
-    _write_log(folder / "log.csv", {key: one.log for key, one in fits.items()})
+    files = SavedModel(fit.predictor, run.table.layout, classes).files()
+    files |= _log("log.csv", {key: one.log for key, one in fits.items()})
 
+    test = test.about(attribute)
     measurements, undefined = evaluate(fit.predictor, run.table, test)
     if fit.weights is not None:
         measurements = with_training_weights(measurements, splits, fit.weights)
@@ -97,13 +96,11 @@ def train_run(
         versions=library_versions(),
     )
     if not (search := fit.search):
-        return result
+        return Outputs(result, files, private={})
 
     tried = {key: one.search.candidates for key, one in fits.items() if one.search}
-    _write_log(folder / "search.csv", tried)
+    files |= _log("search.csv", tried)
     by_row = {"row_id": run.table.row_ids[splits.train.positions], **search.by_row}
-    file = workdir.private_folder(run.id) / "weights.csv"
-    storage.write_atomically(file, storage.numbers_to_csv(by_row), mode=0o600)
     searched = {
         "selection": search.rule,
         "tuned": ",".join(dict.fromkeys(filter(None, [tuned, describe(search.chosen)]))),
@@ -111,7 +108,8 @@ def train_run(
         "predicted_change": search.predicted_change,
         "achieved_change": search.achieved_change,
     }
-    return result.model_copy(update=searched)
+    private = {"weights.csv": storage.numbers_to_csv(by_row)}
+    return Outputs(result.model_copy(update=searched), files, private)
 
 
 def _choose(fits: Mapping[str, Fit], judge: Judge) -> str:
@@ -122,7 +120,6 @@ def _choose(fits: Mapping[str, Fit], judge: Judge) -> str:
     return list(fits)[judge.choose_fit([fit.score for fit in fits.values()])]
 
 
-def _write_log(file: Path, by_tuned: Mapping[str, Sequence[Mapping[str, Any]]]) -> None:
+def _log(name: str, by_tuned: Mapping[str, Sequence[Mapping[str, Any]]]) -> dict[str, str]:
     rows = [{**({"tuned": key} if key else {}), **row} for key in by_tuned for row in by_tuned[key]]
-    if rows:
-        storage.write_atomically(file, storage.to_csv(rows))
+    return {name: storage.to_csv(rows)} if rows else {}

@@ -12,9 +12,9 @@ from fairjax.data import Layout
 from fairjax.engine import Predictor, make_mesh
 from fairjax.engine.predictor import Grouping
 from fairjax.errors import InputError
-from fairjax.experiment import storage
 from fairjax.models import ModelOptions
 from fairjax.models.registry import parse_saved
+from fairjax.paths import locate
 from fairjax.reporting.records import read_json
 
 
@@ -37,26 +37,26 @@ class SavedModel:
     def model(self) -> ModelOptions:
         return self.predictor.model
 
-    def save(self, folder: Path) -> None:
+    def files(self) -> dict[str, bytes | str]:
+        """By name. The description comes last, as it marks the model as complete."""
         arrays = io.BytesIO()
         np.savez(arrays, allow_pickle=False, **self.predictor.arrays())
-        storage.write_atomically(folder / "model.npz", arrays.getvalue())
         saved = _Description(
             model=self.model.model_dump(mode="json"),
             layout=self.layout,
             classes=self.classes,
             grouping=self.predictor.grouping,
         )
-        storage.write_atomically(folder / "model.json", saved.model_dump_json())
+        return {"model.npz": arrays.getvalue(), "model.json": saved.model_dump_json()}
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, where: Path | str) -> Self:
         """Opens the model in a run's folder, on the devices of this process."""
-        if not (folder / "model.json").exists():
+        if not ((folder := locate(where)) / "model.json").exists():
             raise InputError(f"{folder} holds no model. Give the folder of a finished run.")
         saved = read_json(folder / "model.json", _Description, "Pass --rerun to replace it.")
         model = parse_saved(saved.model)
-        with np.load(folder / "model.npz") as file:
+        with np.load(io.BytesIO((folder / "model.npz").read_bytes())) as file:
             predictor = Predictor.from_arrays(dict(file), model, len(saved.classes), make_mesh())
         return cls(
             dataclasses.replace(predictor, grouping=saved.grouping), saved.layout, saved.classes

@@ -6,6 +6,7 @@ import io
 import math
 import os
 import re
+import secrets
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,20 +16,56 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
+from fairjax.paths import is_remote
+
+_PARTIAL = ".fairjax-partial"
 # Text that a spreadsheet would run as a formula.
 _FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?$)[-+=@\t\r]")
 
 
 def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> None:
-    """The caller must hold the lock that covers `path`."""
-    partial = path.with_name(f".{path.name}.partial")
-    with open(partial, "wb", opener=functools.partial(os.open, mode=mode)) as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-    partial.replace(path)
+    """Of several writers at once, one wins whole. A kill may leave something to `sweep`."""
+    data = content.encode() if isinstance(content, str) else content
+    if is_remote(path):  # An object appears only once it is complete.
+        path.write_bytes(data)
+        return
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{_PARTIAL}")
+    try:
+        with open(partial, "xb", opener=functools.partial(os.open, mode=mode)) as file:
+            file.write(data)
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def write_if_changed(path: Path, text: str) -> None:
+    if not (path.exists() and path.read_bytes() == text.encode()):
+        write_atomically(path, text)
+
+
+def sweep(folder: Path) -> None:
+    """Removes what killed writers left in a folder that no one else is writing to."""
+    if not is_remote(folder):
+        for partial in folder.glob(f".*{_PARTIAL}"):
+            partial.unlink(missing_ok=True)
+
+
+def make_private(folder: Path) -> None:
+    """Makes a folder that only its owner can open. In a bucket, the bucket's rules apply."""
+    if not is_remote(folder):
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
 
 
 def remove_atomically(folder: Path) -> None:
-    """Removes a folder, if it exists, so that no part of it stays under its name."""
+    """Removes a folder, if it exists, so that no part of it stays under its name.
+
+    A bucket cannot rename a folder, and so loses its objects one by one.
+    """
+    if is_remote(folder):
+        folder.rmtree(missing_ok=True)  # type: ignore[attr-defined]
+        return
     doomed = folder.with_name(f".{folder.name}.removed")
     shutil.rmtree(doomed, ignore_errors=True)
     if folder.exists():

@@ -1,7 +1,6 @@
 """Loads each data set of a plan once, and puts it where training reads it."""
 
 import dataclasses
-import math
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
@@ -29,16 +28,19 @@ from fairjax.models import pretrained
 class Tables:
     """Data go to every device for as long as `budget` bytes last, and are otherwise streamed.
 
-    By default a CPU keeps every table, as reading one has taken more memory than that already.
+    Attributes:
+        cached: The folders and files of the cache that the loaded data need.
     """
 
     def __init__(self, mesh: Mesh, budget: int | None) -> None:
         self._mesh, self._left = mesh, device_budget(mesh) if budget is None else budget
-        self._for_a_table = math.inf if budget is None and on_cpu(mesh) else self._left
+        # Reading a table has already taken more of a lone CPU's memory than keeping it does.
+        self._streams_tables = budget is not None or mesh.is_multi_process or not on_cpu(mesh)
         self._tables: dict[DataOptions, Table] = {}
         # Sets that differ only in their labels share their pixels, and their frozen features.
         self._resident: dict[Path, Any] = {}
         self._frozen: dict[Hashable, tuple[Any, Layout]] = {}
+        self.cached: set[Path] = set()
 
     def load(self, options: DataOptions) -> Table:
         if options not in self._tables:
@@ -50,18 +52,22 @@ class Tables:
         return self._tables[options]
 
     def _columns(self, options: DataOptions) -> Table:
-        may_stream = type(options) is UserTable and self._for_a_table < math.inf
-        folder = stored_table.folder_of(options) if may_stream else None  # type: ignore[arg-type]
-        table = stored_table.open_stored(folder) if folder and folder.exists() else load_table(options)
-        if folder and table.features.nbytes > self._for_a_table:
-            stored_table.store(table, folder)
-            return stored_table.open_stored(folder)
-        self._for_a_table -= table.features.nbytes
+        if self._streams_tables and type(options) is UserTable and options.file.is_file():
+            folder = stored_table.folder_of(options)
+            table = stored_table.read(folder) if folder.exists() else load_table(options)
+            if table.features.nbytes > self._left:
+                stored_table.write(table, folder)
+                self.cached.add(folder)
+                return stored_table.read(folder)
+            self._left -= table.features.nbytes
+        else:
+            table = load_table(options)
         return dataclasses.replace(table, features=replicate(table.features, self._mesh))
 
     def _images(self, options: ImageOptions) -> Table:
         table = load_table(options)
         store: ImageStore = table.features
+        self.cached |= {store.folder, store.folder.with_name("records")}
         if store.folder not in self._resident and store.nbytes <= self._left:
             self._left -= store.nbytes
             self._resident[store.folder] = replicate(store.load(), self._mesh)
@@ -69,6 +75,7 @@ class Tables:
 
     def _freeze(self, options: ImageOptions) -> Table:
         table, weights = load_table(options), pretrained.find(options.frozen)
+        self.cached |= {weights, table.features.folder, table.features.folder.with_name("records")}
         also = table.sensitive if options.sensitive_as_input else {}
         if (key := options if also else (table.features.folder, weights)) not in self._frozen:
             features, layout = frozen_features(table.features, weights, also)

@@ -4,18 +4,19 @@ import contextlib
 import json
 import platform
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import filelock
 import yaml
 
 from fairjax.errors import InputError, listing, suggest
 from fairjax.experiment import provenance, storage
+from fairjax.experiment.claims import Locks, Tokens
 from fairjax.experiment.config import Config
 from fairjax.experiment.plan import Plan, RunId
 from fairjax.experiment.results import Result, groups_csv, results_csv
+from fairjax.paths import is_remote, locate
 from fairjax.reporting import folders, merge, page
 from fairjax.reporting.folders import MANIFEST, PAGE, RESULT, digest
 from fairjax.reporting.records import FORMAT, Manifest, PlannedRun
@@ -24,6 +25,8 @@ _OUR_NAMES = ("config.yaml", "results.csv", "groups.csv", PAGE, "runs", "private
 _IGNORED = (
     "# Rows of the data, and files that mean nothing elsewhere.\n/private/\n/locks/\ncheckpoints/\n"
 )
+# The parts of an origin to which each sweep adds, as runs that have left it are kept.
+_GROWING = ("settings", "weights", "own_models", "own_data")
 _LIBRARIES = ("fairjax", "jax", "jaxlib", "flax", "optax", "numpy", "pyarrow")
 
 
@@ -37,26 +40,40 @@ def library_versions() -> dict[str, str]:
     return {"python": platform.python_version(), **versions}
 
 
+class Outputs(NamedTuple):
+    """What a finished run leaves. The files are by name."""
+
+    result: Result
+    files: Mapping[str, bytes | str]
+    private: Mapping[str, bytes]  # About single rows.
+
+
 class Workdir:
     """A folder of runs that several processes can fill at once.
 
-    The locks are the operating system's, so they end with the process that holds them.
+    Those of one machine take locks. The tasks of a `scheduled` job, and any in a bucket, do not.
     """
 
-    def __init__(self, path: Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: Path | str, scheduled: bool = False) -> None:
+        self.path = locate(path)
+        kind = Tokens if scheduled or is_remote(self.path) else Locks
+        self._claims = kind(self.path / "locks")
         self._origins: dict[str, provenance.Origin] = {}
+
+    def check(self, plan: Plan, rerun: Collection[str] = ()) -> None:
+        """Raises the `InputError` that `open` would for other runs, and writes nothing."""
+        self._origins = provenance.origins(plan)
+        self._merge(plan, rerun)
 
     def open(self, plan: Plan, rerun: Collection[str] = ()) -> None:
         """Makes the folder ready for `plan`, removing the runs of the methods in `rerun`.
 
         Raises an `InputError`, and changes nothing, if other runs do not fit the plan.
         """
-        self._origins = provenance.origins(plan)
-        self._merge(plan, rerun)  # Refuses before the first write, the lock included.
+        self.check(plan, rerun)  # Refuses before the first write, the lock included.
         try:
             (self.path / "locks").mkdir(parents=True, exist_ok=True)
-            with self._lock("workdir"):
+            with self._claims.exclusive():
                 origins, doomed = self._merge(plan, rerun)
                 self._remove(doomed)
                 manifest = Manifest(
@@ -65,11 +82,11 @@ class Workdir:
                     methods=origins,
                     planned=self._planned(plan, doomed),
                 )
-                storage.write_atomically(self.path / MANIFEST, manifest.model_dump_json(indent=1))
+                storage.write_if_changed(self.path / MANIFEST, manifest.model_dump_json(indent=1))
                 resolved = yaml.safe_dump(
                     plan.config.resolved(), sort_keys=False, default_flow_style=None
                 )
-                storage.write_atomically(self.path / "config.yaml", resolved)
+                storage.write_if_changed(self.path / "config.yaml", resolved)
                 if not (self.path / ".gitignore").exists():
                     storage.write_atomically(self.path / ".gitignore", _IGNORED)
             if doomed:  # The tables must not outlive the runs in them, even after a kill.
@@ -77,51 +94,53 @@ class Workdir:
         except OSError as error:
             raise InputError(f"Cannot write to {self.path}: {error}. Change --workdir.") from None
 
+    def follow(self, plan: Plan) -> None:
+        """In place of `open`, once another process of the same job has called that."""
+        self._origins = provenance.origins(plan)
+        if not (self.path / MANIFEST).exists():
+            raise InputError(
+                f"{self.path} is not the folder that process 0 writes to. Give a --workdir that "
+                "all hosts share, or one on gs://."
+            )
+
     def folder(self, run: RunId) -> Path:
         return folders.run_folder(self.path, *run)
-
-    def private_folder(self, run: RunId) -> Path:
-        """Makes the folder for a run's files about single rows, which only the owner can open."""
-        private = self.path / "private"
-        with self._lock("workdir"):
-            private.mkdir(0o700, exist_ok=True)
-            private.chmod(0o700)
-            # The work directory's own file is not ours if the user had one there first.
-            storage.write_atomically(private / ".gitignore", "*\n")
-        folder = private / self.folder(run).relative_to(self.path / "runs")
-        folder.mkdir(parents=True, exist_ok=True)
-        return folder
 
     def is_finished(self, run: RunId) -> bool:
         return (self.folder(run) / RESULT).exists()
 
+    def take_over(self, runs: Iterable[RunId]) -> None:
+        """Tells any earlier start of a scheduled job that these runs are no longer its own."""
+        self._claims.take_over(runs)
+
     @contextlib.contextmanager
     def claim(self, run: RunId, wait: float = 0) -> Iterator[bool]:
         """Yields whether this thread now holds the run, after waiting up to `wait` seconds."""
-        folder = self.folder(run)
-        lock = self._lock(f"{digest(run.label)}.{digest(folder.parent.name + folder.name)}")
-        try:
-            lock.acquire(wait)
-        except filelock.Timeout:
-            yield False
-            return
-        try:
-            # Under the folder's lock, so that a rerun sees either our claim or we its manifest.
-            with self._lock("workdir"):
-                stored = self._manifest().methods.get(run.label)
-            if stored is None or provenance.difference(stored, self._origins[run.label]):
-                raise InputError(
-                    f"Another process has given {run.label!r} a different config in {self.path}. "
-                    "Use a --workdir of your own."
-                )
-            folder.mkdir(parents=True, exist_ok=True)
-            yield True
-        finally:
-            lock.release()
+        with self._claims.hold(run, wait) as held:
+            if held:
+                # Under the folder's lock, so that a rerun sees our claim or we its manifest.
+                with self._claims.exclusive():
+                    stored = self._manifest().methods.get(run.label)
+                if stored is None or provenance.difference(stored, self._origins[run.label]):
+                    raise InputError(
+                        f"Another process has given {run.label!r} a different config in "
+                        f"{self.path}. Use a --workdir of your own."
+                    )
+            yield held
 
-    def finish(self, run: RunId, result: Result) -> None:
-        """Writes the file that marks a claimed run as finished."""
-        storage.write_atomically(self.folder(run) / RESULT, result.model_dump_json())
+    def checkpoints(self, run: RunId) -> Path:
+        return self.folder(run) / "checkpoints"
+
+    def before_checkpoint(self, run: RunId) -> None:
+        self._claims.check(run)
+        storage.make_private(self.checkpoints(run))  # They hold each row's weight.
+
+    def finish(self, run: RunId, outputs: Outputs) -> None:
+        """Writes a claimed run's files, and last the one that marks it as finished."""
+        self._claims.check(run)
+        if outputs.private:
+            _write_files(self._private_folder(run), outputs.private, mode=0o600)
+        _write_files(self.folder(run), {**outputs.files, RESULT: outputs.result.model_dump_json()})
 
     def results(self) -> list[Result]:
         """Of every finished run, in the order in which methods and settings were first planned."""
@@ -129,16 +148,24 @@ class Workdir:
 
     def rebuild_tables(self) -> list[Result]:
         """Writes results.csv, groups.csv and report.html from the finished runs; returns those."""
-        with self._lock("workdir"):
-            stored = folders.read_workdir(self.path)
-            results = list(stored.results.values())
-            storage.write_atomically(self.path / "results.csv", results_csv(results))
-            storage.write_atomically(self.path / "groups.csv", groups_csv(results))
-            storage.write_atomically(self.path / PAGE, page.render(merge.merge([stored])).html)
-        return results
+        with self._claims.exclusive():
+            while True:
+                stored = folders.read_workdir(self.path)
+                results = list(stored.results.values())
+                storage.write_atomically(self.path / "results.csv", results_csv(results))
+                storage.write_atomically(self.path / "groups.csv", groups_csv(results))
+                storage.write_atomically(self.path / PAGE, page.render(merge.merge([stored])).html)
+                # Without a lock, we may have overwritten the tables of a task that finished since.
+                finished = folders.finished_runs(self.path, self._manifest())
+                if finished.keys() == stored.results.keys():
+                    return results
 
-    def _lock(self, name: str) -> filelock.BaseFileLock:
-        return filelock.FileLock(self.path / "locks" / f"{name}.lock")
+    def _private_folder(self, run: RunId) -> Path:
+        private = self.path / "private"
+        storage.make_private(private)
+        # The work directory's own file is not ours if the user had one there first.
+        storage.write_if_changed(private / ".gitignore", "*\n")
+        return private / self.folder(run).relative_to(self.path / "runs")
 
     def _manifest(self) -> Manifest:
         # Looked for before the manifest, which a process that is starting writes before them.
@@ -177,21 +204,22 @@ class Workdir:
         provenance.check(kept, self._origins, str(self.path))
         merged = {label: kept.get(label) for label in stored if label in kept | self._origins}
         for label, origin in self._origins.items():
-            settings = kept.get(label, origin)["settings"] | origin["settings"]
-            merged[label] = origin | {"settings": settings}
+            before = kept.get(label, origin)
+            merged[label] = origin | {key: before.get(key, {}) | origin[key] for key in _GROWING}
         return merged, doomed
 
     def _remove(self, labels: Collection[str]) -> None:
+        self._claims.withdraw(labels)
         for label in labels:
-            for file in (self.path / "locks").glob(f"{digest(label)}.*.lock"):
-                try:
-                    with filelock.FileLock(file, timeout=0):
-                        pass
-                except filelock.Timeout:
-                    raise InputError(
-                        f"--rerun: another process is training {label!r}. Stop it, or wait for it."
-                    ) from None
-        for label in labels:
-            # In this order, no kill leaves a finished run without its rows.
+            # In this order, no kill leaves a finished run without its model or its rows.
+            for result in (self.path / "runs" / label).glob(f"*/*/{RESULT}"):
+                result.unlink()
             storage.remove_atomically(self.path / "runs" / label)
             storage.remove_atomically(self.path / "private" / label)
+
+
+def _write_files(folder: Path, files: Mapping[str, bytes | str], mode: int = 0o666) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    storage.sweep(folder)
+    for name, content in files.items():
+        storage.write_atomically(folder / name, content, mode)

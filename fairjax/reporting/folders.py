@@ -38,9 +38,16 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def read_results(path: Path, manifest: Manifest) -> dict[Path, Result]:
-    """Of every finished run, in the order in which methods and settings were first planned."""
     return {
-        file.parent: read_json(file, Result, f"Train it again with --rerun {label}.")
+        folder: read_json(folder / RESULT, Result, f"Train it again with --rerun {label}.")
+        for folder, label in finished_runs(path, manifest).items()
+    }
+
+
+def finished_runs(path: Path, manifest: Manifest) -> dict[Path, str]:
+    """Their labels by folder, in the order in which methods and settings were first planned."""
+    return {
+        file.parent: label
         for label, origin in manifest.methods.items()
         for setting in origin["settings"]
         for file in sorted(_run_files(run_folder(path, label, setting, 0).parent), key=_by_seed)

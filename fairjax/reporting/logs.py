@@ -1,6 +1,7 @@
 """Reads the runs' log.csv and search.csv, and averages them over seeds."""
 
 import csv
+import io
 import math
 from collections.abc import Mapping, Sequence
 
@@ -50,8 +51,7 @@ def _read(row: Row, name: str) -> list[Line]:
     """The lines of the candidate that tuning chose."""
     file = row["folder"] / name
     try:
-        with file.open(encoding="utf-8", newline="") as text:
-            lines = list(csv.DictReader(text))
+        lines = list(csv.DictReader(io.StringIO(file.read_bytes().decode(), newline="")))
     except FileNotFoundError:
         return []
     except (csv.Error, UnicodeDecodeError):

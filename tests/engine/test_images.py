@@ -37,7 +37,7 @@ def dynamic(**options):
 @pytest.mark.parametrize("devices", [1, 4])
 def test_streamed_images_give_the_fit_of_resident_ones(devices):
     resident, first = train(dynamic(refresh="exact"), devices)
-    streamed, second = train(dynamic(refresh="exact"), devices, image_bytes=0)
+    streamed, second = train(dynamic(refresh="exact"), devices, data_bytes=0)
     assert isinstance(first.data.features, jax.Array)
     assert isinstance(second.data.features, ImageStore)
     assert_same_fit(streamed, resident)
@@ -49,8 +49,8 @@ def test_four_devices_and_their_padding_change_only_the_rounding():
     assert_same_fit(train(config, 4)[0], train(config, 1)[0], tolerance=2e-3)
 
 
-@pytest.mark.parametrize(("refresh", "image_bytes"), [("recorded", 0), ("exact", None)])
-def test_a_fit_resumes_exactly_from_the_middle_of_an_epoch(tmp_path, refresh, image_bytes):
+@pytest.mark.parametrize(("refresh", "data_bytes"), [("recorded", 0), ("exact", None)])
+def test_a_fit_resumes_exactly_from_the_middle_of_an_epoch(tmp_path, refresh, data_bytes):
     config, steps = dynamic(refresh=refresh), itertools.count(1)
 
     def interrupt():
@@ -59,7 +59,7 @@ def test_a_fit_resumes_exactly_from_the_middle_of_an_epoch(tmp_path, refresh, im
 
     def attempt():
         checkpoints = Checkpoints(tmp_path, every_seconds=0)
-        return train(config, checkpoints=checkpoints, on_step=interrupt, image_bytes=image_bytes)
+        return train(config, checkpoints=checkpoints, on_step=interrupt, data_bytes=data_bytes)
 
     for _ in range(3):
         with pytest.raises(Interrupted):

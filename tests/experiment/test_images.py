@@ -113,7 +113,7 @@ def test_the_written_config_of_a_sweep_over_sets_gives_the_same_runs():
 
 def test_the_quick_start_narrows_the_gap(tmp_path):
     arguments = ("--config", "colored_digits", "--config.seeds=1", "--workdir", tmp_path)
-    process = python("-m", "fairjax.main", *arguments, "--image-memory", 0)
+    process = python("-m", "fairjax.main", *arguments, "--data-memory", 0)
     assert process.communicate()[1] == ""
     erm, dynamic = (results(tmp_path).set_index("method").loc[name] for name in ("erm", "dynamic"))
     assert dynamic.eo_mean < erm.eo_mean

@@ -1,12 +1,8 @@
 """The cache of a set: its records and index once, and its pixels once for each size."""
 
-import os
-import shutil
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-import filelock
 import pyarrow as pa
 
 from fairjax.data.cache import cache_folder, make_once

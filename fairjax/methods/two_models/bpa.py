@@ -11,7 +11,7 @@ from pydantic import Field
 
 from fairjax import weights
 from fairjax.data import Splits
-from fairjax.engine import Fit, Loss, Objective, Predictor, Step, Trainer, peers
+from fairjax.engine import Fit, Loss, Objective, Peers, Predictor, Step, Trainer
 from fairjax.methods.registry import register_objective
 from fairjax.options import Options
 
@@ -75,7 +75,7 @@ def find_clusters(trainer: Trainer, predictor: Predictor, count: int) -> np.ndar
             own = normalize(features[labels == label], copy=False)
             kmeans = KMeans(min(count, len(own)), random_state=trainer.seed, copy_x=False)
             clusters[labels == label] = kmeans.fit_predict(own)
-    return peers.leaders_copy(clusters)
+    return Peers(trainer.launcher.mesh).leaders_copy(clusters)
 
 
 def _objective(options: BpaOptions, data: Splits, trainer: Trainer) -> Objective:

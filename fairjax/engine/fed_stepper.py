@@ -1,4 +1,4 @@
-"""The device's side of a fit on images, which the host leads through each epoch step by step.
+"""The device's side of a fit that the host leads step by step: on images, or on a large table.
 
 Inside `lax.scan` a CPU's convolutions are several times slower, streamed batches could not arrive,
 and an epoch that lasts hours could be neither saved nor stopped.
@@ -13,8 +13,8 @@ import jax
 import numpy as np
 
 from fairjax.engine import augment, programs
+from fairjax.engine.fed_pass import FedPass
 from fairjax.engine.feed import feed, like_a_batch
-from fairjax.engine.image_pass import ImagePass
 from fairjax.engine.launcher import Launcher, Target, compile_once
 from fairjax.engine.mesh import collect_batches, cut_batches, replicate
 from fairjax.engine.stepper import Epoch, FitState, Launch, Pause, Stepper
@@ -30,7 +30,7 @@ class Midway(NamedTuple):
     refresh_groups: Any
 
 
-class ImageStepper(Stepper):
+class FedStepper(Stepper):
     """Its epochs return when they are finished, and can be saved between any two steps."""
 
     runs_ahead = False
@@ -95,10 +95,10 @@ class ImageStepper(Stepper):
             done, weights = int(state.midway.steps), self._loss_weights(state, epoch)
             batches = self._batches(self._order(state, epoch))[done:]
             boxes = augment.draw_boxes(data.augment, self._seed, epoch, self._num_rows)
-            images = feed(data.features, data.train.positions[batches], mesh)
+            inputs = feed(data.features, data.train.positions[batches], mesh)
             rates = np.asarray(self._learning_rates(epoch))[done:]
             outputs = (state.learner, None)
-            for batch, slots, rate in zip(images, batches, rates, strict=True):
+            for batch, slots, rate in zip(inputs, batches, rates, strict=True):
                 outputs = step(constants, weights, outputs[0], batch, boxes[slots], slots, rate)
                 yield outputs
 
@@ -114,9 +114,9 @@ class ImageStepper(Stepper):
         return train
 
     @functools.cached_property
-    def _score(self) -> ImagePass:
+    def _score(self) -> FedPass:
         model = (self._network, self._start.params, self._constants.buffers)
-        return ImagePass(programs.Network.apply, *model, self._data.features)
+        return FedPass(programs.Network.apply, *model, self._data.features)
 
     def _refresh_source(self, state: FitState) -> tuple[None, programs.Recorded]:
         if state.recorded:
@@ -146,11 +146,11 @@ def _step(
     constants: programs.Constants,
     weights: jax.Array,
     learner: programs.Learner,
-    images: jax.Array,
+    inputs: jax.Array,
     boxes: jax.Array,
     slots: jax.Array,
     learning_rate: jax.Array,
 ) -> tuple[programs.Learner, programs.Seen]:
     training, augments = spec
-    inputs = augment.resample(images, boxes) if augments else images
+    inputs = augment.resample(inputs, boxes) if augments else inputs
     return programs.step(training, constants, weights, learner, inputs, slots, learning_rate)
