@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 MAIN = ["-m", "fairjax.main"]
+ALONE = "--task=0/1"  # So that a restart on another host takes over its runs, and needs no lock.
 _SET_BY_LAUNCHERS = ("accelerator", "coordinator", "distributed", "process-id", "processes", "task")
 _FILE_BYTES = 64_000  # Files travel in one ssh argument or in annotations, and both are limited.
 
@@ -93,7 +94,7 @@ def refuse_rerun(job: Sequence[str]) -> None:
     if "--rerun" in _flags(job):
         fail(
             "--rerun would discard the job's own work each time it restarts. Use another "
-            "--workdir, or rerun without this launcher."
+            "--workdir, or first run fairjax.main with --prepare and --rerun."
         )
 
 

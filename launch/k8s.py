@@ -65,7 +65,7 @@ def jobset(options: argparse.Namespace, job: list[str]) -> dict[str, Any]:
 
     if options.tpu:
         resource, devices = "google.com/tpu", options.chips_per_host
-        flags = ["--accelerator=tpu", *["--distributed=tpu"] * (hosts > 1)]
+        flags = ["--accelerator=tpu", "--distributed=tpu" if hosts > 1 else common.ALONE]
         pod["nodeSelector"]["cloud.google.com/gke-tpu-accelerator"] = options.tpu
         pod["nodeSelector"]["cloud.google.com/gke-tpu-topology"] = options.topology
         container["ports"] = [{"containerPort": 8471}]  # Where the hosts' TPU runtimes meet.
@@ -80,6 +80,8 @@ def jobset(options: argparse.Namespace, job: list[str]) -> dict[str, Any]:
             first = f"{name}-hosts-0-0.{name}.$(POD_NAMESPACE).svc.{options.domain}"
             flags += [f"--coordinator={first}:{_PORT}", f"--processes={hosts}"]
             flags += ["--process-id=$(JOB_COMPLETION_INDEX)"]
+        else:
+            flags.append(common.ALONE)
     pod["tolerations"] = [{"key": resource, "operator": "Exists", "effect": "NoSchedule"}]
     container["image"] = options.image
     container["args"] = flags + [literal(word) for word in job]

@@ -52,8 +52,8 @@ def main() -> int:
         if tasks > 1:
             common.fail("A share is one process. Leave out --nodes and --ntasks-per-node.")
         requests.append(f"--array=0-{options.shares - 1}")
-    elif tasks > 1:
-        flags.append("--distributed=slurm")
+    else:
+        flags.append("--distributed=slurm" if tasks > 1 else common.ALONE)
 
     fairjax = [options.python, *common.MAIN]
     submit = [
