@@ -95,7 +95,7 @@ def _add_cluster_options(parser: Parser) -> None:
         type=int,
         default=300,
         metavar="S",
-        help="how long to wait for a process that is missing or silent (default: 300)",
+        help="how long to wait for the other processes to join (default: 300)",
     )
 
 

@@ -12,6 +12,7 @@ from fairjax.errors import InputError
 
 REQUEUE = 75  # EX_TEMPFAIL of sysexits.h: the same command will carry on.
 _FAREWELL_SECONDS = 5
+_MOST_SILENCE_SECONDS = 100  # Hosts may start minutes apart, but a live one is never so quiet.
 # In the messages of JAX's collectives and of its coordinator.
 _TRANSPORTS = ("gloo", "nccl", "coordination service")
 
@@ -48,7 +49,7 @@ def join(peers: Rendezvous) -> None:
             cluster_detection_method=_detector(peers.scheduler),
             coordinator_bind_address=peers.coordinator,
             initialization_timeout=peers.timeout + 10,
-            heartbeat_timeout_seconds=peers.timeout,
+            heartbeat_timeout_seconds=min(peers.timeout, _MOST_SILENCE_SECONDS),
             shutdown_timeout_seconds=peers.timeout,
         )
     except (KeyError, ValueError, RuntimeError, ImportError) as error:

@@ -6,6 +6,7 @@ Importing Orbax takes a second, so import this module only where it is used.
 import dataclasses
 import io
 import json
+import logging
 import threading
 import zipfile
 from pathlib import Path
@@ -16,9 +17,12 @@ import numpy as np
 import orbax.checkpoint as ocp
 
 from fairjax.errors import InputError
+from fairjax.paths import is_remote
 
 # Orbax numbers its operations across the whole process, so threads take turns.
 _lock = threading.Lock()
+# Orbax raises a failed write, and would also print its traceback.
+logging.getLogger("absl").addFilter(lambda record: "_SignalingThread" not in str(record.msg))
 
 
 class _Handler(ocp.CheckpointHandler):
@@ -70,7 +74,7 @@ def _manager(folder: Path, **options: Any) -> Any:
     """For this process alone: the caller keeps any others in step."""
     me = jax.process_index()
     return ocp.CheckpointManager(
-        folder.absolute(),
+        folder if is_remote(folder) else folder.absolute(),
         options=ocp.CheckpointManagerOptions(
             max_to_keep=1,
             create=False,

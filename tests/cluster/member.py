@@ -51,6 +51,7 @@ def run(arguments, faults):
 
 
 if __name__ == "__main__":
+    cluster._MOST_SILENCE_SECONDS = 15
     for arguments, faults in json.loads(sys.argv[1]):
         outcome = run(arguments, faults)
         print("\nOUTCOME", json.dumps(outcome), flush=True)

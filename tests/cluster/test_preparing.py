@@ -49,7 +49,9 @@ def test_a_job_fails_at_once_until_its_images_are_prepared(tmp_path, capsys, mon
 
 
 def test_the_estimate_of_the_work_directory_is_near(tmp_path, capsys):
-    config = config_for(tmp_path, model={"hidden": [512, 512]}, train={"epochs": 1}, methods=["erm"])
+    config = config_for(
+        tmp_path, model={"hidden": [512, 512]}, train={"epochs": 1}, methods=["erm"]
+    )
     assert main(["--config", save_config(config, tmp_path), "--prepare"]) == 0
     estimate = float(re.search(r"about ([\d.]+) MB", capsys.readouterr().out)[1])
     run(config, tmp_path / "w")

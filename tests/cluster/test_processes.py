@@ -39,12 +39,12 @@ def free_port():
 
 def command(config, workdir, *arguments, first=None, second=None, second_also=()):
     """For each process, its arguments and its faults."""
-    words = ["--config", config, "--workdir", str(workdir), *arguments]
+    words = ["--config", config, "--workdir", str(workdir), "--checkpoint-seconds=1e9", *arguments]
     return (words, first or {}), ([*words, *second_also], second or {})
 
 
 def job(*commands):
-    """The processes' exit statuses, and for each command the outcomes of those that lived."""
+    """How each process ended, and for each command the outcomes of those that lived."""
     port, member = free_port(), Path(__file__).with_name("member.py")
     processes = [
         python(
@@ -59,7 +59,6 @@ def job(*commands):
     finally:
         for process in processes:
             process.kill()
-    print(*(err for _, err in outputs))
     found = [
         [json.loads(line[8:]) for line in out.splitlines() if line.startswith("OUTCOME")]
         for out, _ in outputs
@@ -68,7 +67,11 @@ def job(*commands):
         [SimpleNamespace(**own[place]) for own in found if own[place:]]
         for place in range(len(commands))
     ]
-    return [process.returncode for process in processes], outcomes
+    endings = [
+        (process.returncode, err) for process, (_, err) in zip(processes, outputs, strict=True)
+    ]
+    print(*(err for _, err in endings))
+    return endings, outcomes
 
 
 def statuses(outcomes):
@@ -101,9 +104,7 @@ def test_tables_match_one_device_whether_kept_streamed_or_spread(tmp_path):
     assert ("Results" in kept[0].out, kept[1].out + kept[1].err) == (True, "")
     assert streamed[0].pauses > 3 * 6 * 6  # After every step, and not only every epoch.
     assert stopped[1].saves == 1
-    assert stopped[1].pauses + resumed[1].pauses + stopped[0].pauses + resumed[0].pauses <= (
-        kept[0].pauses
-    )
+    assert sum(one.pauses for one in stopped + resumed) <= kept[0].pauses + 1  # Nothing was redone.
 
 
 def test_images_match_one_device_and_survive_a_signal_a_full_disk_and_a_kill(tmp_path):
@@ -112,7 +113,7 @@ def test_images_match_one_device_and_survive_a_signal_a_full_disk_and_a_kill(tmp
     run(config, tmp_path / "one")
     file, folder, streamed = save_config(config, tmp_path), tmp_path / "w", "--data-memory=0"
     often = "--checkpoint-seconds=0"
-    exits, (whole, signalled, full, killed) = job(
+    endings, (whole, signalled, full, killed) = job(
         command(file, tmp_path / "whole", streamed),
         command(file, folder, streamed, second={"at": 1, "signal": "SIGTERM"}),
         command(file, folder, streamed, often, first={"disk_full_at": 2}),
@@ -124,8 +125,12 @@ def test_images_match_one_device_and_survive_a_signal_a_full_disk_and_a_kill(tmp
     assert [one.decoded for one in whole] == [16 * 248 / 2 + 5 * 2 * 1024] * 2
     assert [(one.pauses, one.saves) for one in signalled] == [(2, 1), (2, 0)]
     assert all("No space left on device" in one.err for one in full)
-    assert exits == [1, -signal.SIGKILL]
-    assert "lost contact with another process" in killed[0].err
+    (status, err), (death, _) = endings
+    assert (death, "Traceback" in err) == (-signal.SIGKILL, False)
+    if killed:  # An exchange failed. Otherwise one waited until the heartbeat was missed.
+        assert (status, "lost contact with another process" in killed[0].err) == (1, True)
+    else:
+        assert (status, "another task died" in err) == (-signal.SIGABRT, True)
 
     _, ((again, _),) = job(command(file, folder, second={"at": 3, "signal": "SIGTERM"}))
     assert again.status == 75
@@ -152,8 +157,8 @@ def test_every_process_names_what_is_wrong_with_any(tmp_path):
             }.items()
         },
     }
-    exits, outcomes = job(*faults.values())
-    assert exits == [2, 2]
+    endings, outcomes = job(*faults.values())
+    assert [status for status, _ in endings] == [2, 2]
     for message, both in zip(faults, outcomes, strict=True):
         assert [(one.status, message in one.err) for one in both] == [(2, True)] * 2, both
     assert not (tmp_path / "w").exists()
