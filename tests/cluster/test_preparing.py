@@ -90,6 +90,8 @@ def test_a_trace_and_tensorboard_logs_are_written_on_request(tmp_path):
     while records:  # Each is its length, a checksum, the event and another checksum.
         end = 12 + int.from_bytes(records[:8], "little")
         event, records = Event.FromString(records[12:end]), records[end + 4 :]
-        losses |= {event.step: v.simple_value for v in event.summary.value if "train_loss" in v.tag}
+        for value in event.summary.value:
+            if value.tag.endswith("/train_loss"):
+                losses[event.step] = value.simple_value
     log = pd.read_csv(tmp_path / "w/runs/erm/default/seed-0/log.csv")
     assert losses == pytest.approx(dict(zip(log.epoch, log.train_loss, strict=True)))
