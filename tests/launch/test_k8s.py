@@ -52,7 +52,7 @@ def test_a_config_file_and_a_claim_are_mounted(stubs):
     (stubs.folder / "my config.yaml").write_bytes(text.encode())
     job = ["--config=./my config.yaml", "--workdir=/shared/a"]
     _, spec, pod, container = render(stubs, "--gpus-per-host=1", "--claim=disk", job=job)
-    assert container["args"] == ["--accelerator=gpu", *job]
+    assert container["args"] == ["--accelerator=gpu", "--task=0/1", *job]
     volumes = {volume["name"]: volume for volume in pod["volumes"]}
     mounts = {mount["mountPath"]: mount for mount in container["volumeMounts"]}
     assert volumes[mounts["/shared"]["name"]]["persistentVolumeClaim"] == {"claimName": "disk"}
