@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import sys
 import threading
@@ -47,7 +48,7 @@ def join(peers: Rendezvous) -> None:
             peers.processes,
             peers.process_id,
             cluster_detection_method=_detector(peers.scheduler),
-            coordinator_bind_address=peers.coordinator,
+            coordinator_bind_address=_bind_address(peers.coordinator),
             initialization_timeout=peers.timeout + 10,
             heartbeat_timeout_seconds=min(peers.timeout, _MOST_SILENCE_SECONDS),
             shutdown_timeout_seconds=peers.timeout,
@@ -60,8 +61,17 @@ def join(peers: Rendezvous) -> None:
         ) from None
     finally:
         watchdog.cancel()
+    if jax.default_backend() == "gpu":
+        # Hosts tune their kernels together, and would wait for one that found its program cached.
+        jax.config.update("jax_enable_compilation_cache", False)
     # Connections are made on first use, with less patience than loading data may call for.
     multihost_utils.sync_global_devices("joined")
+
+
+def _bind_address(coordinator: str | None) -> str | None:
+    """JAX listens on every interface by default. A host's own name may resolve to loopback."""
+    is_address = re.fullmatch(r"(localhost|[\d.]+|\[.*\]):\d+", coordinator or "")
+    return coordinator if is_address else None
 
 
 def _detector(scheduler: str | None) -> str:

@@ -137,18 +137,18 @@ def _introduce(plan: "Plan") -> None:
 
 def _run(arguments: argparse.Namespace) -> int:
     from fairjax.engine import Peers, make_mesh
-    from fairjax.experiment.agreement import open_together
+    from fairjax.experiment.agreement import check_alike, open_together
     from fairjax.experiment.lanes import spreads
 
-    # Alone, JAX must not look for its devices until `_plan` has set up the allocator.
-    plan = (
-        Peers(make_mesh()).each(lambda: _plan(arguments)) if arguments.joins else _plan(arguments)
-    )
+    if arguments.joins:
+        plan = Peers(make_mesh()).each(lambda: _plan(arguments))
+    else:  # JAX must not look for its devices until `_plan` has set up the allocator.
+        plan = _plan(arguments)
     ours, workdir = plan.share(*arguments.task or (0, 1)), _workdir(arguments, plan.config)
-    flags = {"--task": arguments.task, "--workdir": str(workdir.path)}
-    open_together(
-        workdir, plan, arguments.rerun, flags | {"spreading": spreads(ours, arguments.spread)}
-    )
+    flags = {"--task": arguments.task, "--devices-per-run": arguments.devices_per_run}
+    check_alike(plan, flags | {"--workdir": str(workdir.path)})
+    spreads(ours, arguments.spread)  # It refuses a batch size before anything is written.
+    open_together(workdir, plan, arguments.rerun)
     if leads := Peers(plan.mesh).leads:
         _introduce(plan)
     outcome = _train(arguments, ours, workdir)

@@ -76,7 +76,7 @@ def jobset(options: argparse.Namespace, job: list[str]) -> dict[str, Any]:
         resource, devices, flags = "nvidia.com/gpu", options.gpus_per_host, ["--accelerator=gpu"]
         if hosts > 1:
             # JAX's own detection would need leave to read the cluster's API. The name is in full
-            # because a pod has that in /etc/hosts, and so can bind it before DNS has caught up.
+            # because a pod has that in /etc/hosts, and so finds itself before DNS has caught up.
             first = f"{name}-hosts-0-0.{name}.$(POD_NAMESPACE).svc.{options.domain}"
             flags += [f"--coordinator={first}:{_PORT}", f"--processes={hosts}"]
             flags += ["--process-id=$(JOB_COMPLETION_INDEX)"]

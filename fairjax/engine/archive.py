@@ -8,6 +8,7 @@ import io
 import json
 import logging
 import threading
+import time
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -46,11 +47,13 @@ class _Contents(ocp.args.CheckpointArgs):
     history: Any = None
 
 
-def save(folder: Path, arrays: list[np.ndarray], history: Any) -> None:
-    """The one before is removed only once this one is complete."""
+def save(folder: Path, arrays: list[np.ndarray], history: Any) -> float:
+    """Returns the seconds of writing. The one before is removed once this one is complete."""
     folder.mkdir(parents=True, exist_ok=True)
     with _lock, _manager(folder, cleanup_tmp_directories=True) as manager:
+        began = time.monotonic()
         manager.save((manager.latest_step() or 0) + 1, args=_Contents(arrays, history))
+        return time.monotonic() - began
 
 
 def latest(folder: Path) -> int | None:

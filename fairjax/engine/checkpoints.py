@@ -110,7 +110,5 @@ class Checkpoints:
 
         assert self._folder
         self._before_saving()
-        began = time.monotonic()
-        for name, progress in self._unsaved.items():
-            archive.save(self._folder / name, *Saved.of(progress))
-        return time.monotonic() - began
+        folder, fits = self._folder, self._unsaved.items()
+        return sum(archive.save(folder / name, *Saved.of(progress)) for name, progress in fits)

@@ -4,7 +4,10 @@ import contextlib
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 
+from fairjax.engine.checkpoints import Progress
 from fairjax.engine.fit import Fit
+
+_Trained = tuple[Fit, Progress]
 
 
 class SharedFits:
@@ -13,11 +16,11 @@ class SharedFits:
     def __init__(
         self, waiting: Callable[[], contextlib.AbstractContextManager] = contextlib.nullcontext
     ) -> None:
-        self._fits: dict[Hashable, Future[Fit]] = {}
+        self._fits: dict[Hashable, Future[_Trained]] = {}
         self._waiting = waiting
 
-    def get(self, key: Hashable, train: Callable[[], Fit]) -> Fit:
-        mine: Future[Fit] = Future()
+    def get(self, key: Hashable, train: Callable[[], _Trained]) -> _Trained:
+        mine: Future[_Trained] = Future()
         if (fit := self._fits.setdefault(key, mine)) is mine:
             try:
                 mine.set_result(train())

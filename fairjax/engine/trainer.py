@@ -95,7 +95,7 @@ class Trainer:
             start: Parameters, nested like the model's, that replace some of the initial ones.
         """
         if reweighting or objective or start:
-            return self._run_epochs(name, weights, reweighting, objective, start)
+            return self._run_epochs(name, weights, reweighting, objective, start)[0]
         if not self.options.refit_head:
             return self._train(name, weights)
         head = self.fit_head(name, weights=weights)
@@ -157,9 +157,12 @@ class Trainer:
     def _train(self, name: str, weights: np.ndarray | None) -> Fit:
         train = functools.partial(self._run_epochs, name, weights)
         if self.shared is None or weights is not None or self.options.sampling == "cells":
-            return train()
+            return train()[0]
         descent = self.options.model_dump_json(exclude={"refit_head", "head_l2", "head_intercept"})
-        return self.shared.get((self.model, descent, self.judge.attributes), train)
+        fit, progress = self.shared.get((self.model, descent, self.judge.attributes), train)
+        # The checkpoints of the run that trained it go when that run finishes.
+        self.checkpoints.note(self.prefix + name, progress)
+        return fit
 
     def _run_epochs(
         self,
@@ -168,7 +171,7 @@ class Trainer:
         reweighting: Reweighting | None = None,
         objective: Objective | None = None,
         start: Any = None,
-    ) -> Fit:
+    ) -> tuple[Fit, Progress]:
         mesh, name, epochs = self.launcher.mesh, self.prefix + name, self.options.epochs
         basics = (self.data, self.model, self.options, self.seed, mesh, self._or_ones(weights))
         saved = self.checkpoints.restore(name)
@@ -214,8 +217,8 @@ class Trainer:
         fit = Fit(stepper.predictor(params, score.cut), score, progress.log, progress.seconds)
         samples = self.options.sampling in ("classes", "cells")
         if weights is None and not (reweighting or objective or samples):
-            return fit
-        return fit._replace(weights=stepper.last_weights(progress.state))
+            return fit, progress
+        return fit._replace(weights=stepper.last_weights(progress.state)), progress
 
     @functools.cached_property
     def _base_rate(self) -> float:

@@ -1,4 +1,4 @@
-"""Opens a work directory for all processes of a job, once they are known to be doing the same."""
+"""Checks that a job's processes were given the same work, and opens one folder for them."""
 
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -11,19 +11,21 @@ from fairjax.experiment.plan import Plan
 from fairjax.experiment.workdir import Workdir, library_versions
 
 
-def open_together(
-    workdir: Workdir, plan: Plan, rerun: Collection[str], flags: Mapping[str, Any]
-) -> None:
+def check_alike(plan: Plan, flags: Mapping[str, Any]) -> None:
     """`flags` are those of the command that must be alike too. A difference could be a hang."""
+    if not plan.mesh.is_multi_process:
+        return
+    first, *others = Peers(plan.mesh).gather(_describe(plan) | dict(flags))
+    for number, other in enumerate(others, 1):
+        if found := _difference(first, other):
+            raise InputError(
+                f"Process {number} differs from process 0: {found}. Start all with the same "
+                "command, files and environment."
+            )
+
+
+def open_together(workdir: Workdir, plan: Plan, rerun: Collection[str]) -> None:
     peers = Peers(plan.mesh)
-    if plan.mesh.is_multi_process:
-        first, *others = peers.gather(_describe(plan) | dict(flags))
-        for number, other in enumerate(others, 1):
-            if found := _difference(first, other):
-                raise InputError(
-                    f"Process {number} differs from process 0: {found}. Start all with the same "
-                    "command, files and environment."
-                )
     peers.leader(lambda: workdir.open(plan, rerun))
     peers.each(lambda: None if peers.leads else workdir.follow(plan))
 

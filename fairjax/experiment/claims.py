@@ -2,7 +2,7 @@
 
 import contextlib
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import filelock
@@ -25,6 +25,10 @@ class Locks:
         with filelock.FileLock(self._folder / "workdir.lock"):
             storage.sweep(self._folder.parent)
             yield
+
+    def begin_rebuild(self) -> Callable[[], bool]:
+        """The function returned says whether another has begun since: under the lock, none has."""
+        return lambda: False
 
     def take_over(self, runs: Iterable[RunId]) -> None:
         """Nothing: a run goes to whoever reaches it first."""
@@ -71,6 +75,10 @@ class Tokens:
 
     def exclusive(self) -> contextlib.AbstractContextManager[None]:
         return contextlib.nullcontext()
+
+    def begin_rebuild(self) -> Callable[[], bool]:
+        storage.write_atomically(file := self._folder / "tables.owner", self._token)
+        return lambda: file.read_text() != self._token
 
     def take_over(self, runs: Iterable[RunId]) -> None:
         for run in runs:

@@ -58,13 +58,17 @@ def run_experiment(
     everyone, lanes = Peers(plan.mesh), Lanes(plan, workers, vectorize, spread)
     stop = stop or threading.Event()
     crew = _Crew(lanes, workdir, stop, checkpoint_seconds, on_progress, on_log)
+    preempted = False
     try:
         if lanes.spread and plan.mesh.is_multi_process:
             _keep_in_touch(crew.train_all, everyone, stop)
         else:
             crew.train_all()
+    except StoppedError:
+        preempted = True  # The time that is left may not be enough for the tables.
+        raise
     finally:
-        results = workdir.rebuild_tables() if everyone.leads else []
+        results = workdir.rebuild_tables() if everyone.leads and not preempted else []
     gathered = everyone.gather(list(crew.failures.items()))
     failures = {RunId(*run): reason for found in gathered for run, reason in found}
     return Outcome(results, {run.id: failures[run.id] for run in plan.runs if run.id in failures})
@@ -89,6 +93,7 @@ class _Crew:
         # Runs come seed by seed, so all the splits of one seed stay until it is finished.
         kept = lanes.workers + lanes.count * len({run.recipe.data for run in lanes.runs})
         self._splits = functools.lru_cache(kept)(self._draw_splits)
+        self._has_raised = False
         self.failures: dict[RunId, str] = {}
 
     def train_all(self) -> None:
@@ -119,6 +124,17 @@ class _Crew:
         return list(left)
 
     def _attempt(self, run: Run, wait: float) -> bool:
+        """Returns whether the run has been dealt with."""
+        # After an error, peers may be in another exchange than the one that a run starts with.
+        if self._has_raised:
+            return False
+        try:
+            return self._claim_and_train(run, wait)
+        except BaseException:
+            self._has_raised = True
+            raise
+
+    def _claim_and_train(self, run: Run, wait: float) -> bool:
         workdir, leader = self._workdir, self._peers.leader
         if any(self._peers.gather(self._stop.is_set())):
             raise StoppedError

@@ -150,15 +150,18 @@ class Workdir:
         """Writes results.csv, groups.csv and report.html from the finished runs; returns those."""
         with self._claims.exclusive():
             while True:
+                overtaken = self._claims.begin_rebuild()
                 stored = folders.read_workdir(self.path)
                 results = list(stored.results.values())
                 storage.write_atomically(self.path / "results.csv", results_csv(results))
                 storage.write_atomically(self.path / "groups.csv", groups_csv(results))
                 storage.write_atomically(self.path / PAGE, page.render(merge.merge([stored])).html)
-                # Without a lock, we may have overwritten the tables of a task that finished since.
-                finished = folders.finished_runs(self.path, self._manifest())
-                if finished.keys() == stored.results.keys():
+                # Without a lock, we may have overwritten the fuller tables of another task.
+                if not overtaken() or self._finished() == stored.results.keys():
                     return results
+
+    def _finished(self) -> set[Path]:
+        return set(folders.finished_runs(self.path, self._manifest()))
 
     def _private_folder(self, run: RunId) -> Path:
         private = self.path / "private"

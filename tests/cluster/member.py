@@ -24,6 +24,8 @@ def run(arguments, faults):
 
     def counted_pause(self):
         if next(pauses) == faults.get("at"):
+            if "error" in faults:
+                raise OSError(faults["error"])
             os.kill(os.getpid(), getattr(signal, faults["signal"]))
             assert self._stop.wait(60)  # The main thread handles the signal.
         pause(self)

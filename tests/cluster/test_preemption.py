@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairjax.engine import Checkpoints, Head, archive, stepper
+from fairjax.engine import Checkpoints, Head, Trainer, archive, stepper
 from fairjax.errors import InputError, StoppedError
 from fairjax.main import main
 from tests.helpers import config_for, fitted, results, run, save_config
@@ -46,9 +46,10 @@ def assert_resumes(config, folder, epochs_left, tolerance=0.0, **options):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGTERM")
 def test_sigterm_in_a_search_saves_its_network_and_asks_to_be_requeued(tmp_path, capsys):
-    config, refit = config_for(tmp_path, methods=["iffair_diverse"]), Head.refit
-    run(config, tmp_path / "one", devices=4)
+    config, refit = config_for(tmp_path, methods=["erm", "iffair_diverse"]), Head.refit
+    run(config, tmp_path / "one")
     words = ["--config", save_config(config, tmp_path), "--workdir", str(tmp_path / "w")]
+    words += ["--devices-per-run=1", "--workers=1"]
 
     def preempted(self, *arguments):
         os.kill(os.getpid(), signal.SIGTERM)
@@ -62,7 +63,9 @@ def test_sigterm_in_a_search_saves_its_network_and_asks_to_be_requeued(tmp_path,
     assert signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     (checkpoints,) = (tmp_path / "w").rglob("checkpoints")
     assert (checkpoints.stat().st_mode & 0o777, len(list(checkpoints.iterdir()))) == (0o700, 1)
-    assert main(words) == 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trainer, "_validate", lambda *_: pytest.fail("An epoch was trained again."))
+        assert main(words) == 0
     pd.testing.assert_frame_equal(results(tmp_path / "w"), results(tmp_path / "one"))
 
 

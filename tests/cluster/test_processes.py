@@ -92,12 +92,18 @@ def test_tables_match_one_device_whether_kept_streamed_or_spread(tmp_path):
     config = config_for(tmp_path, loans(301), methods=METHODS)
     run(config, tmp_path / "one")
     file, spread = save_config(config, tmp_path), ("--devices-per-run=1", "--workers=1")
-    _, (kept, streamed, stopped, resumed) = job(
-        command(file, tmp_path / "kept"),
+    endings, (kept, streamed, stopped, resumed, together, failed) = job(
+        command(file, tmp_path / "kept", "--devices-per-run=all"),
         command(file, tmp_path / "streamed", "--data-memory=0"),
         command(file, tmp_path / "spread", *spread, second={"at": 3, "signal": "SIGTERM"}),
         command(file, tmp_path / "spread", *spread),
+        command(file, tmp_path / "stopped", second={"at": 2, "signal": "SIGTERM"}),
+        command(file, tmp_path / "failed", second={"at": 2, "error": "unreadable"}),
     )
+    # Runs that are still queued hold no process back.
+    assert statuses(together) == [75, 75]
+    assert [status for status, _ in endings] in ([1, 1], [-signal.SIGABRT, 1])
+    assert "unreadable" in failed[-1].err
     assert statuses(kept + streamed + stopped + resumed) == [0, 0, 0, 0, 75, 75, 0, 0]
     for name in ("kept", "streamed", "spread"):
         assert_same_runs(tmp_path / name, tmp_path / "one", 1e-3)
