@@ -7,8 +7,8 @@ from pathlib import Path
 
 import filelock
 
+from fairjax import storage
 from fairjax.errors import InputError
-from fairjax.experiment import storage
 from fairjax.experiment.plan import RunId
 from fairjax.reporting.folders import digest, run_folder
 

@@ -8,13 +8,13 @@ import filelock
 import jax
 import numpy as np
 
+from fairjax import storage
 from fairjax.data import Categories, ImageStore, Layout, pixel_scaling
 from fairjax.data.cache import check_may_prepare
 from fairjax.data.layout import Numbers
 from fairjax.data.raw import sha256_of
 from fairjax.engine import embed_images, make_mesh
 from fairjax.errors import InputError
-from fairjax.experiment import storage
 from fairjax.models import ResNet18
 
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fairjax import metrics
-from fairjax.experiment import storage
+from fairjax import metrics, storage
 from fairjax.reporting.records import Measurement, Result, result_rows
 
 __all__ = ["Measurement", "Result", "groups_csv", "result_rows", "results_csv"]

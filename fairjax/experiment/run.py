@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fairjax import storage
 from fairjax.data import Rows, Splits
 from fairjax.engine import DivergedError, Fit, Judge, Trainer
 from fairjax.engine.predictor import log_probabilities
 from fairjax.errors import InputError
-from fairjax.experiment import storage
 from fairjax.experiment.evaluation import evaluate, with_training_weights
 from fairjax.experiment.plan import Run, use_in_fitting
 from fairjax.experiment.provenance import flatten_options, without_paths

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
+from fairjax import storage
 from fairjax.data import DataOptions, Rows, Splits, Table, draw_splits
 from fairjax.engine import Checkpoints, Peers, SharedFits, Trainer
 from fairjax.errors import StoppedError
-from fairjax.experiment import storage
 from fairjax.experiment.clock import SharedClock
 from fairjax.experiment.lanes import Lanes
 from fairjax.experiment.plan import Plan, Run, RunId

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from fairjax import storage
 from fairjax.errors import InputError, listing, suggest
-from fairjax.experiment import provenance, storage
+from fairjax.experiment import provenance
 from fairjax.experiment.claims import Locks, Tokens
 from fairjax.experiment.config import Config
 from fairjax.experiment.plan import Plan, RunId

@@ -7,9 +7,9 @@ import filelock
 import pandas as pd
 import pytest
 
-from fairjax import experiment
+from fairjax import experiment, storage
 from fairjax.errors import InputError
-from fairjax.experiment import Workdir, storage
+from fairjax.experiment import Workdir
 from fairjax.main import main
 from fairjax.methods import METHODS
 from tests.helpers import config_for, contents, plan_for, results, run, save_config
