@@ -20,6 +20,11 @@ def _as_sequence(value: Any) -> Any:
 OneOrMore = Annotated[tuple[_Item, ...], pydantic.BeforeValidator(_as_sequence)]
 
 
+def optional(default: Any, **constraints: Any) -> Any:
+    """A field that is recorded only if it is changed, so that runs made without it stay valid."""
+    return pydantic.Field(default, exclude_if=lambda value: value == default, **constraints)
+
+
 class Options(pydantic.BaseModel):
     """Immutable, hashable settings that refuse unknown keys."""
 

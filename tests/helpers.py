@@ -1,5 +1,6 @@
 """Small tables, and short ways to train on them."""
 
+import io
 import os
 import subprocess
 import sys
@@ -29,6 +30,12 @@ def loans(rows=300, seed=0, classes=2, offset=0.0):
     edges = [offset] if classes == 2 else np.quantile(risk, np.arange(1, classes) / classes)
     columns = {"income": 40 + 9 * income, "debt": debt, "region": region, "sex": sex}
     return pd.DataFrame(columns | {"y": np.digitize(risk, edges)}).round(2)
+
+
+def excel(frame, **options):
+    """The bytes of a workbook."""
+    frame.to_excel(file := io.BytesIO(), **{"index": False} | options)
+    return file.getvalue()
 
 
 def config_for(folder, frame=None, data=None, **sections):

@@ -14,7 +14,7 @@ from fairjax.errors import InputError
 
 SEPARATORS = ",;\t|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # In order of preference: the last fits most bytes.
-_HEADER_WITHIN = 50  # Lines.
+HEADER_WITHIN = 50  # Lines.
 _UNNAMED = re.compile(r"Unnamed: [\d.]+")  # What pandas calls a column without a name.
 # Marks that cannot be grouping thousands, as they are not followed by a last three digits or
 # are preceded by a zero or by four digits.
@@ -49,7 +49,7 @@ def find_dialect(path: Path, sample: bytes, label: str, decimal: Decimal) -> Dia
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
     decoded = min(decodings, key=lambda match: _ENCODINGS.index(match.encoding))
     lines = io.StringIO(str(decoded), newline=None).readlines()
-    header = _find_header(lines[:_HEADER_WITHIN], label) if any(map(str.strip, lines)) else None
+    header = _find_header(lines[:HEADER_WITHIN], label) if any(map(str.strip, lines)) else None
     if header is None or not any(map(str.strip, lines[header.end :])):
         raise InputError(f"{path} is empty. Set data.path to a table with a header and rows.")
     decimal = decimal or _find_decimal(lines[header.end :][:200], header.separator)
@@ -57,8 +57,12 @@ def find_dialect(path: Path, sample: bytes, label: str, decimal: Decimal) -> Dia
 
 
 def _find_header(lines: list[str], label: str) -> Header:
-    """The first of the lines that have the label among the most fields."""
     readings = [_header_at(lines, start, s) for start in range(len(lines)) for s in SEPARATORS]
+    return choose_header(readings, label)
+
+
+def choose_header(readings: list[Header], label: str) -> Header:
+    """The first of the readings that have the label among the most fields."""
     with_label = [header for header in readings if fold(label) in map(fold, header.names)]
     header = max(with_label or readings, key=_breadth)
     find_column(label, filter(None, header.names), "data.label")

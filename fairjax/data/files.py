@@ -1,4 +1,4 @@
-"""Reads the columns of a CSV or Parquet file."""
+"""Reads the columns of a CSV, Parquet or Excel file."""
 
 import csv
 from collections.abc import Collection
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from fairjax.data import delimited
+from fairjax.data import delimited, workbook
 from fairjax.data.columns import Decimal, fold
 from fairjax.data.dialect import find_dialect
 from fairjax.errors import InputError
@@ -20,24 +20,30 @@ class Columns(NamedTuple):
     decimal: Decimal  # For the numbers that are still text.
 
 
-def read_columns(path: Path, label: str, as_text: Collection[str], decimal: Decimal) -> Columns:
-    """Reads a file. In a CSV file, `label` and the columns `as_text` are left as text.
+def read_columns(
+    path: Path, label: str, as_text: Collection[str], decimal: Decimal, sheet: str | None = None
+) -> Columns:
+    """Reads a file. Unless it is Parquet, `label` and the columns `as_text` are left as text.
 
     An index that pandas saved is read only if it is one of those columns.
     """
     if path.is_dir():
         raise InputError(
-            f"{path} is a folder. Set data.path to one CSV or Parquet file, joining the parts "
-            "first if the table has several."
+            f"{path} is a folder. Set data.path to one CSV, Parquet or Excel file, joining the "
+            "parts first if the table has several."
         )
     if not path.is_file():
-        raise InputError(f"There is no file {path}. Set data.path to a CSV or Parquet file.")
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods", ".zip"):
-        raise InputError(f"{path} is not a CSV or Parquet file. Save the table as one of those.")
+        raise InputError(f"There is no file {path}. Set data.path to a CSV, Parquet or Excel file.")
     named = {fold(name) for name in (label, *as_text)}
     try:
         with pa.input_stream(path) as stream:
             sample = stream.read(delimited.BLOCK_BYTES)
+        if sample.startswith(workbook.SIGNATURES):
+            found = workbook.read_sheet(path, label, sheet)
+            wanted = _wanted(path, found.header.names, found.header.unnamed, named)
+            return Columns({n: found.column(n, fold(n) in named, decimal) for n in wanted}, decimal)
+        if sheet is not None:
+            raise InputError(f"{path} is not a workbook, and has no sheet {sheet!r}. Name none.")
         if sample.startswith(b"PAR1"):
             return Columns(_read_parquet(path, named), decimal or ".")
         if len(sample) == delimited.BLOCK_BYTES:

@@ -11,7 +11,7 @@ from pydantic import Field, StrictBool, field_validator
 
 from fairjax.data.files import Columns, read_columns
 from fairjax.data.raw import RawFile, fetch
-from fairjax.options import OneOrMore, Options
+from fairjax.options import OneOrMore, Options, optional
 
 Split = tuple[float, ...] | Literal["official"]
 
@@ -73,8 +73,11 @@ class TableOptions(DataOptions):
 
     def read(self, path: Path) -> Columns:
         """The columns of `self.file`, with one value for each of its data rows."""
-        as_text = (*self.sensitive, *self.categorical, *self.drop)
-        return read_columns(path, self.label, as_text, self.decimal)
+        return read_columns(path, self.label, self.text_columns, self.decimal)
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        return (*self.sensitive, *self.categorical, *self.drop)
 
     def fixed_split(self, row_ids: np.ndarray) -> np.ndarray | None:
         """The split that the source gives each of these rows, if it gives any."""
@@ -100,14 +103,18 @@ class PublishedTable(TableOptions):
 
 
 class UserTable(TableOptions):
-    """A user's CSV or Parquet file."""
+    """A user's CSV, Parquet or Excel file."""
 
     name: str = "table"
     path: Path
+    sheet: str | None = optional(None)
 
     @property
     def file(self) -> Path:
         return self.path
+
+    def read(self, path: Path) -> Columns:
+        return read_columns(path, self.label, self.text_columns, self.decimal, self.sheet)
 
 
 class FrameTable(TableOptions):

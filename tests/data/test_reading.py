@@ -6,7 +6,7 @@ import pytest
 
 from fairjax.data import delimited
 from fairjax.errors import InputError
-from tests.helpers import loans, table_from
+from tests.helpers import excel, loans, table_from
 
 FRAME = loans(60).assign(
     region=lambda frame: frame.region.replace("west", "côte"),
@@ -55,6 +55,8 @@ SAVED_AS = {
     "day first": dated("%d/%m/%Y"),
     "month first": dated("%m/%d/%y"),
     "month names": dated("%b %d, %Y"),
+    "Excel": excel(FRAME),
+    "Excel with an index, away from the corner": excel(FRAME, index=True, startrow=3, startcol=2),
     "Parquet": FRAME.astype({"region": "category"}).to_parquet(),
 }
 
