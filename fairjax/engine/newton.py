@@ -16,6 +16,9 @@ from fairjax.weights import cross_entropy
 # Of the Newton decrement, squared and divided by the rows: twice the mean loss that is left to
 # gain. The step that measures it is still taken, which gains two digits more.
 TOLERANCE = 1e-8
+# Below this, a decrement that a step fails to lower is the rounding of the gradient, and counts as
+# converged. Collinear columns magnify that rounding, as only the penalty curves the loss there.
+_NOISE = 1e-6
 _MOST_STEPS = 100
 _STEP_ACCURACY, _MOST_PRODUCTS = 0.1, 200
 _STALE = 3  # A step that takes this many products would have been cheaper with a new Hessian.
@@ -67,7 +70,10 @@ def minimize(num_rows: int, problem: Regression, weights: jax.Array, start: jax.
         """Tries each lane's step. Where the loss rises it is halved, and elsewhere it is taken."""
         active, tried = now.decrements > TOLERANCE, now.coefficients + now.step
         (losses, gradients), probabilities = _evaluate(problem, weights, tried)
-        taken = active & (losses <= now.losses * (1 + _ROUNDING))
+        # Rounding in the sum of the losses can exceed all that is left to gain. The loss is convex,
+        # so its slope at the end of the step also bounds the rise.
+        rise = jnp.minimum(losses - now.losses, jnp.sum(gradients * now.step, axis=(1, 2)))
+        taken = active & (rise <= _ROUNDING * now.losses)
         gradients = _by_lane(taken, gradients, 0)
         hessian = jax.lax.cond(
             now.products >= _STALE,
@@ -78,6 +84,8 @@ def minimize(num_rows: int, problem: Regression, weights: jax.Array, start: jax.
         decrements = jnp.sum(-gradients * step, axis=(1, 2)) / num_rows
         # No step despite a gradient is a failure of the solver, and must not look like the optimum.
         stuck = (decrements <= 0) & gradients.any(axis=(1, 2))
+        is_noise = (now.decrements <= decrements) & (decrements < _NOISE)
+        decrements = jnp.where(is_noise, TOLERANCE, decrements)
         return _State(
             _by_lane(taken, tried, now.coefficients),
             jnp.where(taken, losses, now.losses),

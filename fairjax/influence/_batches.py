@@ -9,6 +9,9 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 _BATCH_VALUES, _BATCH_ROWS = 1 << 22, 1 << 15
+# A CPU adds a batch's rows one by one. Identical rows round alike, and over more of them than this
+# the error of a float32 gradient can keep Newton's method from converging.
+_CPU_BATCH_ROWS = 1 << 11
 
 
 class Batching(NamedTuple):
@@ -22,9 +25,10 @@ class Batching(NamedTuple):
     def of(cls, num_rows: int, width: int, mesh: Mesh, batch_size: int | None = None) -> Self:
         """For rows of `width` values, and so evenly that few slots are spare.
 
-        Each device gets at most `batch_size` rows of a batch; by default about 16 MB of them.
+        Each device gets at most `batch_size` rows of a batch; by default up to 16 MB of them.
         """
-        batch_size = batch_size or min(max(_BATCH_VALUES // width, 1), _BATCH_ROWS)
+        most_rows = _CPU_BATCH_ROWS if mesh.devices.flat[0].platform == "cpu" else _BATCH_ROWS
+        batch_size = batch_size or min(max(_BATCH_VALUES // width, 1), most_rows)
         batches = -(-num_rows // (batch_size * mesh.size))
         return cls(num_rows, -(-num_rows // (batches * mesh.size)) * mesh.size, mesh)
 

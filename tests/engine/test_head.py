@@ -59,6 +59,17 @@ def test_degenerate_tables_are_fitted(tmp_path, frame, l2):
     assert_scikit_learns(trainer, trainer.fit_head().initial, None, within=2e-3)
 
 
+def test_many_identical_rows_in_order_of_class_reach_the_optimum(tmp_path):
+    """Their rounding errors add up instead of cancelling."""
+    frame = loans(50_000, offset=1.5)[["region", "sex", "y"]].sort_values("y")
+    trainer = linear_trainer(tmp_path, frame)
+    head, rng = trainer.fit_head(), np.random.default_rng(0)
+    for weight in (1, 2, 4, 8):
+        weights = np.where(trainer.data.train.labels, 1, 1 / weight)
+        (fit,) = head.refit([weights], [rng.normal(size=head.initial.coefficients.shape)])
+        assert_scikit_learns(trainer, fit, weights)
+
+
 def test_a_head_too_wide_to_factor(tmp_path):
     frame = loans(3000).assign(shop=[f"s{row % 1100}" for row in range(3000)])
     trainer = linear_trainer(tmp_path, frame)
