@@ -72,6 +72,8 @@ class Loss(NamedTuple):
     value: jax.Array  # The scalar that the optimiser descends.
     weights: jax.Array  # How much each row counted, for the log and the report.
     state: Any = None  # For the next step.
+    # For the log, from a loss that makes a forward pass of its own. The step's is then not run.
+    logits: jax.Array | None = None
 
 
 @dataclasses.dataclass(frozen=True)

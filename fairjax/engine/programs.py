@@ -173,7 +173,8 @@ def step(
         outputs = (features, logits, reweighting.cross_entropy(logits, labels))
         this = Step(model, inputs, labels, scaled, slots, *outputs, number, steps_per_epoch, epochs)
         loss = own_loss(this, state, **own_inputs)
-        return loss.value, (Seen(logits, loss.weights), loss.state, _statistics(model))
+        seen = Seen(logits if loss.logits is None else loss.logits, loss.weights)
+        return loss.value, (seen, loss.state, _statistics(model))
 
     params, opt_state, _, (seen, state, statistics) = descend(loss_of, optimizer, *learner[:2])
     return Learner(overlay(params, statistics), opt_state, (number + 1, state)), seen

@@ -182,16 +182,20 @@ def test_jtt_gives_the_first_models_errors_extra_copies(tmp_path):
 
 
 def test_bpa_weights_by_stored_losses_once_every_row_has_one():
-    state = bpa.Memory(jnp.array([0, 0, 0, 1]), jnp.array([1.0, 2, 3, 4]), jnp.array([1 / 3, 1]))
-    for number, ratios in (
-        (0, [1 / 3] * 3 + [1]),
-        (10, [2 / 3] * 3 + [4]),
-        (11, [1 / 3] * 3 + [1]),
+    stored = np.array([1 / 3, 1])
+    state = bpa.Memory(*map(jnp.array, ([0, 0, 0, 1], [1.0, 2, 3, 4], [3.0, 1], stored)))
+    ratios = np.array([1 / 3] * 3 + [1]) / 0.5
+    sharpened = ratios * np.exp(0.05 * ratios)
+    # Every tenth step gets new ratios, once the first epoch is over.
+    for number, epoch_steps, following in (
+        (9, 11, stored),
+        (9, 10, [1.6 / 9, 2.4]),
+        (10, 10, stored),
     ):
-        found = bpa.bpa_loss(step_of(number=number), state, 0.05)
-        ratios = np.array(ratios) / np.mean(ratios)
-        sharpened = ratios * np.exp(0.05 * ratios)
+        step = step_of(number=number)._replace(steps_per_epoch=epoch_steps)
+        found = bpa.bpa_loss(step, state, 0.05)
         close(found.weights[:4], sharpened / sharpened.mean(), rtol=1e-5)
+        close(found.state.by_group, following, rtol=1e-5)
         close(found.state.losses, LOSSES[:4], rtol=1e-5)
 
 
@@ -308,6 +312,8 @@ def test_grownet_fits_the_newton_step_and_then_corrects(number, trained):
         lambda m: grownet.grownet_loss(step_of(model=m, number=number), None).value
     )(model)
     close(value, np.mean(log_loss(before + second) if trained[0] else newton), rtol=1e-5)
+    logits = grownet.grownet_loss(step_of(model=model, number=number), None).logits
+    close(logits[:4, 0], before + second, rtol=1e-5)
     assert slopes["kernels"][...].any(axis=(1, 2, 3)).tolist() == trained
     assert bool(slopes["rate"][...]) == trained[0]
 

@@ -91,5 +91,6 @@ def grownet_loss(step: Step, _: None) -> Loss:
     new, likely = jax.lax.stop_gradient(model.rate[...]) * votes[:, stage], jax.nn.sigmoid(before)
     # h (new - (y - p) / h)² with h = p (1 - p), multiplied out so that nothing is divided by h.
     newton = likely * (1 - likely) * new**2 - 2 * new * (step.labels - likely)
-    logistic = weights.cross_entropy(model.head(votes), step.labels)
-    return Loss(step.mean(jnp.where(corrects, logistic, newton)), step.weights)
+    logits = model.head(votes)
+    logistic = weights.cross_entropy(logits, step.labels)
+    return Loss(step.mean(jnp.where(corrects, logistic, newton)), step.weights, logits=logits)

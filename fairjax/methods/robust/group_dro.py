@@ -7,7 +7,6 @@ import jax.numpy as jnp
 import numpy as np
 from pydantic import NonNegativeFloat
 
-from fairjax import weights
 from fairjax.data import Splits
 from fairjax.engine import Fit, Loss, Objective, Step, Trainer
 from fairjax.methods.registry import register_objective
@@ -51,7 +50,10 @@ def group_dro_loss(
     step: Step, state: Adversary, cells: jax.Array, bonus: jax.Array, eta: jax.Array
 ) -> Loss:
     cells = jnp.where(step.mask, step.read(cells), -1)
-    sizes, (sums,) = weights.group_totals(cells, len(bonus), jax.lax.stop_gradient(step.losses))
+    # On a batch, products are quicker than the reductions of `weights.group_totals`.
+    members = jax.nn.one_hot(cells, len(bonus), axis=0)
+    counted = jnp.stack([jnp.ones_like(step.losses), jax.lax.stop_gradient(step.losses)], axis=1)
+    sizes, sums = jnp.matmul(members, counted, precision="highest").T
     losses = jnp.where(sizes > 0, sums / jnp.maximum(sizes, 1), state.losses)
     log_shares = jax.nn.log_softmax(state.log_shares + eta * (losses + bonus))
     by_cell = sizes.sum() * jnp.exp(log_shares) / jnp.maximum(sizes, 1)

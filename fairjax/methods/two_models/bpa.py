@@ -26,6 +26,7 @@ class BpaOptions(Options):
 class Memory(NamedTuple):
     groups: Any  # Of each training row.
     losses: Any  # The latest of each.
+    sizes: Any  # n_g, or 1 for an empty group.
     by_group: Any  # L_g / n_g
 
 
@@ -88,27 +89,31 @@ def _remember(
     clusters: np.ndarray, losses: np.ndarray, options: BpaOptions, data: Splits
 ) -> Memory:
     groups = (data.train.labels * options.clusters + clusters).astype(np.int32)
-    count = data.num_classes * options.clusters
-    return Memory(groups, losses, _loss_over_size(groups, losses, count))
+    sizes = np.bincount(groups, minlength=data.num_classes * options.clusters).clip(min=1)
+    sizes = sizes.astype(np.float32)
+    return Memory(groups, losses, sizes, _loss_over_size(groups, losses, sizes))
 
 
-@jax.jit(static_argnums=2)
-def _loss_over_size(groups: jax.Array, losses: jax.Array, count: int) -> jax.Array:
-    sizes, (sums,) = weights.group_totals(groups, count, losses)
-    return sums / jnp.maximum(sizes, 1) ** 2
+@jax.jit
+def _loss_over_size(groups: jax.Array, losses: jax.Array, sizes: jax.Array) -> jax.Array:
+    _, (sums,) = weights.group_totals(groups, len(sizes), losses)
+    return sums / sizes**2
 
 
 def bpa_loss(step: Step, state: Memory, sharpening: jax.Array) -> Loss:
-    by_group = step.now_and_then(
+    ratios = jnp.where(step.mask, state.by_group[step.read(state.groups)] + 1e-30, 0)
+    ratios /= step.mean(ratios)
+    sharpened = ratios * jnp.exp(sharpening * (ratios - ratios.max()))
+    losses = step.write(state.losses, jax.lax.stop_gradient(step.losses))
+    # For the next step: reading the stored losses before they are written would copy them all.
+    following = step._replace(number=step.number + 1)
+    by_group = following.now_and_then(
         lambda: jnp.where(
-            step.number >= step.steps_per_epoch,
-            _loss_over_size(state.groups, state.losses, len(state.by_group)),
+            following.number >= step.steps_per_epoch,
+            _loss_over_size(state.groups, losses, state.sizes),
             state.by_group,
         ),
         state.by_group,
     )
-    ratios = jnp.where(step.mask, by_group[step.read(state.groups)] + 1e-30, 0)
-    ratios /= step.mean(ratios)
-    sharpened = ratios * jnp.exp(sharpening * (ratios - ratios.max()))
-    losses = step.write(state.losses, jax.lax.stop_gradient(step.losses))
-    return step.weighted(sharpened / step.mean(sharpened), Memory(state.groups, losses, by_group))
+    state = state._replace(losses=losses, by_group=by_group)
+    return step.weighted(sharpened / step.mean(sharpened), state)

@@ -1,5 +1,6 @@
 """Disentangled feature augmentation."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -67,16 +68,20 @@ def dfa(options: DfaOptions, data: Splits, trainer: Trainer) -> Fit:
 def dfa_loss(step: Step, state: Difficulty, **options: Any) -> Loss:
     twins, hold = step.model, jax.lax.stop_gradient
     own, biased = jnp.split(step.features, 2, axis=1)
+    # A head is linear, so rows can swap its part of their logits instead of their features.
+    parts = (
+        _parts(twins.biased.head, hold(own), biased),
+        _parts(twins.debiased.head, own, hold(biased)),
+    )
 
-    def losses(biased: jax.Array, biased_labels: jax.Array) -> tuple[jax.Array, jax.Array]:
-        of_biased = twins.biased.head(jnp.concatenate([hold(own), biased], axis=1))
-        of_debiased = twins.debiased.head(jnp.concatenate([own, hold(biased)], axis=1))
+    def losses(swap: Callable[[jax.Array], jax.Array]) -> tuple[jax.Array, jax.Array]:
+        of_biased, of_debiased = (kept + swap(swapped) for kept, swapped in parts)
         return (
-            weights.cross_entropy(of_biased, biased_labels),
+            weights.cross_entropy(of_biased, swap(step.labels)),
             weights.cross_entropy(of_debiased, step.labels),
         )
 
-    plain = losses(biased, step.labels)
+    plain = losses(lambda values: values)
     by_row, state = state.weigh(step, *plain)
 
     def total(both: tuple[jax.Array, jax.Array], biased_share: jax.Array) -> jax.Array:
@@ -84,6 +89,13 @@ def dfa_loss(step: Step, state: Difficulty, **options: Any) -> Loss:
         return step.mean(by_row * both[1] + biased_share * easy)
 
     others = (jnp.arange(len(step.rows)) + 1) % step.mask.sum()
-    swapped = total(losses(biased[others], step.labels[others]), options["lambda_swap_biased"])
+    swapped = total(losses(lambda values: values[others]), options["lambda_swap_biased"])
     swap_share = options["lambda_swap"] * (step.progress >= options["swap_after"])
-    return Loss(total(plain, options["lambda_dis"]) + swap_share * swapped, by_row, state)
+    value = total(plain, options["lambda_dis"]) + swap_share * swapped
+    return Loss(value, by_row, state, logits=jnp.add(*parts[1]))
+
+
+def _parts(head: Any, own: jax.Array, biased: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """What each encoder adds to a head's logits. The first has the bias."""
+    of_own, of_biased = jnp.split(head.kernel[...], 2)
+    return own @ of_own + head.bias[None, :], biased @ of_biased
