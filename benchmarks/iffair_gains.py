@@ -22,8 +22,8 @@ from fairjax import experiment
 from fairjax.data import Rows
 from fairjax.engine import SharedFits
 from fairjax.experiment.evaluation import evaluate
-from fairjax.experiment.results import Result, result_rows
 from fairjax.methods import METHODS
+from fairjax.reporting.records import Result, result_rows
 
 GAPS, UTILITIES = ["dp_gap", "fpr_gap", "eo_mean", "error_gap"], ["accuracy", "f1", "auc"]
 SETS = ["adult", "compas", "german", "bank", "law_school", "communities"]

@@ -3,10 +3,10 @@
 from fairjax.experiment.config import Config
 from fairjax.experiment.loading import load_config
 from fairjax.experiment.plan import Plan, make_plan
-from fairjax.experiment.results import Result
 from fairjax.experiment.runner import Outcome, run_experiment
 from fairjax.experiment.saved_model import SavedModel
 from fairjax.experiment.workdir import Workdir, default_workdir
+from fairjax.reporting.records import Result
 
 __all__ = [
     "Config",

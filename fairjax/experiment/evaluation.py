@@ -9,7 +9,7 @@ from fairjax.data import Categories, Rows, Splits, Table
 from fairjax.engine import Predictor
 from fairjax.engine.predictor import log_probabilities
 from fairjax.errors import listing
-from fairjax.experiment.results import Measurement
+from fairjax.reporting.records import Measurement
 
 
 def evaluate(predictor: Predictor, table: Table, test: Rows) -> tuple[list[Measurement], list[str]]:

@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 from fairjax import metrics, storage
-from fairjax.reporting.records import Measurement, Result, result_rows
-
-__all__ = ["Measurement", "Result", "groups_csv", "result_rows", "results_csv"]
+from fairjax.reporting.records import Result, result_rows
 
 RUN_COLUMNS = ("method", "setting", "seed", "attribute")
 RESULT_COLUMNS = (

@@ -18,7 +18,7 @@ _TEN_ROWS = 5 * [TRAIN] + 2 * [VALIDATION] + 3 * [TEST]
 
 
 class ColoredDigits(ColoredImages):
-    """A small set that needs no download."""
+    """scikit-learn's 1,797 digits, in colours that give the class away. It needs no download."""
 
     name: str = "colored_digits"
     image_size: int = Field(16, ge=MIN_SIZE, le=MAX_SIZE)

@@ -24,7 +24,10 @@ FILES = tuple(
 
 
 class ColoredMnist(ColoredImages):
-    """The publisher's test images are the test split, and the last sixth of the rest validates."""
+    """The 70,000 MNIST digits, in colours that give the class away in training.
+
+    The publisher's test images are the test split, and the last sixth of the rest validates.
+    """
 
     name: str = "colored_mnist"
     image_size: int = Field(28, ge=MIN_SIZE, le=MAX_SIZE)

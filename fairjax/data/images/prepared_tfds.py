@@ -19,7 +19,10 @@ _FEATURE = "feature:"  # Keeps the set's features apart from the index's own col
 
 
 class PreparedTfds(ImageOptions):
-    """Features are named by their keys, and nested ones like `attributes/Male`."""
+    """Any TensorFlow Datasets image set that is already prepared in ArrayRecord format.
+
+    Features are named by their keys, and nested ones like `attributes/Male`.
+    """
 
     name: str = "tfds"
     dataset: str  # With a config and a version if need be: `name/config:1.0.0`.

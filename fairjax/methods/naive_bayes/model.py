@@ -34,7 +34,7 @@ class Counter:
     """
 
     def __init__(self, options: BayesOptions, data: Splits) -> None:
-        from scipy.sparse import csr_array  # type: ignore[import-untyped]
+        from scipy.sparse import csr_array
 
         known = ~data.train.groups.missing()
         self.groups, self.labels = data.train.groups.codes[known], data.train.labels[known]

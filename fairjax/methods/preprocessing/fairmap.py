@@ -58,7 +58,7 @@ def fairmap(options: FairMapOptions, data: Splits, trainer: Trainer) -> Fit:
     form. Ours: the coarsening and the cost, which suit any table; the model reads the group beside
     x'; and a prediction averages over T(x' | a, x) rather than drawing from it.
     """
-    import scipy.optimize  # type: ignore[import-untyped]  # noqa: F401
+    import scipy.optimize  # noqa: F401
     import sklearn.metrics  # noqa: F401  Both before the clock starts.
 
     known, names = ~data.train.groups.missing(), data.train.groups.names

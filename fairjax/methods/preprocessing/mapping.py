@@ -20,7 +20,7 @@ def solve_map(
         limits: How likely a point's rows may be to move at a cost of 1 or more, 2 or more, ….
         epsilon: The largest gap between two groups' rates of positive labels.
     """
-    from scipy import optimize, sparse  # type: ignore[import-untyped]
+    from scipy import optimize, sparse
 
     size = joint.shape[1]
     group, source, target = np.nonzero((joint > 0)[:, :, None] & (costs <= len(limits)))
