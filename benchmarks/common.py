@@ -51,8 +51,8 @@ def prepare(plan, run):
     return lambda: METHODS[run.method].train(run.recipe.options, trainer.data, trainer), splits
 
 
-def interleaved(jobs, rounds, pause=0):
-    """Each job's median seconds, after a first call. Taking turns spreads noise over all.
+def interleaved(jobs, rounds, pause=0, summary=statistics.median, clock=time.perf_counter):
+    """The `summary` of each job's seconds, after a first call. Taking turns spreads the noise.
 
     A `pause` before each lets the threads of the last job stop spinning.
     """
@@ -60,7 +60,7 @@ def interleaved(jobs, rounds, pause=0):
     for number in range(rounds + 1):
         for name in list(jobs)[:: 1 if number % 2 else -1]:
             time.sleep(pause)
-            began = time.perf_counter()
+            began = clock()
             jobs[name]()
-            seconds[name].append(time.perf_counter() - began)
-    return {name: statistics.median(times[1:]) for name, times in seconds.items()}
+            seconds[name].append(clock() - began)
+    return {name: summary(times[1:]) for name, times in seconds.items()}

@@ -34,7 +34,8 @@ def single_passes(plan, splits):
         model.buffers,
         jax.device_put(splits.train.positions),
     )
-    forward = compile_once(programs.score, model.network, exact.target, *arguments)
+    scoring = (model.network, programs.Network.apply)
+    forward = compile_once(programs.score, scoring, exact.target, *arguments)
     shuffled = jax.device_put(np.random.default_rng(0).permutation(rows).astype(np.int32))
     state = recorded.initial._replace(recorded=recorded.initial.recorded._replace(order=shuffled))
     return {
