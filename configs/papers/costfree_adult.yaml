@@ -1,5 +1,5 @@
 # The Adult run that CostFree's authors publish: equal opportunity, beta 0.5, gamma 0.2.
-#   python -m fairjax.main --config papers/costfree_adult
+#   python -m fairjax.main --config papers/costfree_adult [--reduced]
 # Takes seconds on two CPU cores. Expect a test accuracy of 0.8260, a dp_gap of 0.1656 and a tpr_gap
 # of 0.0027 in results.csv, and a removed weight of 249.7 in the run's search.csv.
 data:
@@ -15,3 +15,4 @@ methods:
   - {name: erm}
   - {name: costfree, target: eop, beta: 0.5, gamma: 0.2}
 seeds: 1  # Neither the split nor the fit is random.
+reduced: {seeds: 1}  # It is small already.

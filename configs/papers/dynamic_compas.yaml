@@ -1,6 +1,6 @@
 # ERM and dynamic reweighting in Tables 1 and 2 of the dynamic reweighting paper.
-#   python -m fairjax.main --config papers/dynamic_compas
-# Takes seconds on two CPU cores. docs/results.md sets the output beside the paper's figures.
+#   python -m fairjax.main --config papers/dynamic_compas [--reduced]
+# On two CPU cores: reduced, 10 seconds. docs/results.md sets the output beside the paper's figures.
 data: {name: compas, sensitive: [race, sex]}
 methods:
   - {name: erm}

@@ -1,8 +1,8 @@
 # Dynamic reweighting, Figure 2: the losses of misclassified and correct rows over training. The
 # curves are in report.html.
 #   python -m fairjax.main --config papers/dynamic_figure_2 [--reduced]
-# Full scale is meant for one GPU, and has not been run. Reduced: under a minute on two CPU cores,
-# once the features are cached.
+# Full scale is meant for one GPU, and has not been run. Reduced: 15 seconds on two CPU cores, once
+# the features are cached.
 extends: papers/dynamic_table_7
 methods:
   - {name: dynamic, tune: {normalization: [class, dataset, batch]}}

@@ -1,7 +1,7 @@
 # Dynamic reweighting, Figure 3: mean weights of majority and minority groups. The plot is in
 # report.html.
 #   python -m fairjax.main --config papers/dynamic_figure_3 [--reduced]
-# Full scale is meant for one GPU, and has not been run. Reduced: two minutes on two CPU cores, once
+# Full scale is meant for one GPU, and has not been run. Reduced: 80 seconds on two CPU cores, once
 # the features are cached.
 extends: papers/dynamic_table_3
 methods:

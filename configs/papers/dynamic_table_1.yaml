@@ -1,6 +1,6 @@
 # Dynamic reweighting, Table 1: COMPAS by race.
 #   python -m fairjax.main --config papers/dynamic_table_1 [--reduced]
-# On two CPU cores: about two minutes, or reduced under one.
+# On two CPU cores: about two minutes, or reduced about one.
 data: {name: compas, sensitive: [race]}
 # Every method chooses among three candidates, and its epoch, by the same rule.
 methods:

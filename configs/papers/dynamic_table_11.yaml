@@ -1,6 +1,6 @@
 # Dynamic reweighting, Table 11: a share of the training rows has a sensitive label.
 #   python -m fairjax.main --config papers/dynamic_table_11 [--reduced]
-# Full scale is meant for one GPU, and has not been run. Reduced: a minute on two CPU cores, once
+# Full scale is meant for one GPU, and has not been run. Reduced: 40 seconds on two CPU cores, once
 # the features are cached.
 extends: papers/dynamic_table_3
 # The paper names no target. Its row without labels equals its figures for this one.

@@ -1,5 +1,5 @@
 # Dynamic reweighting, Table 2: COMPAS by sex.
 #   python -m fairjax.main --config papers/dynamic_table_2 [--reduced]
-# On two CPU cores: about two minutes, or reduced under one.
+# On two CPU cores: about two minutes, or reduced about one.
 extends: papers/dynamic_table_1
 data: {sensitive: [sex]}

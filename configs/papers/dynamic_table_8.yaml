@@ -1,7 +1,7 @@
 # Dynamic reweighting, Table 8: from two groups by loss to a group for each row.
 #   python -m fairjax.main --config papers/dynamic_table_8 [--reduced]
-# Full scale is meant for one GPU, and has not been run. Reduced: under a minute on two CPU cores,
-# once the features are cached.
+# Full scale is meant for one GPU, and has not been run. Reduced: 50 seconds on two CPU cores, once
+# the features are cached.
 extends: papers/dynamic_table_3
 data: {label: Arched_Eyebrows}
 methods:

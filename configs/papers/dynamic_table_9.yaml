@@ -1,6 +1,6 @@
 # Dynamic reweighting, Table 9: other ways to group the rows.
 #   python -m fairjax.main --config papers/dynamic_table_9 [--reduced]
-# Full scale is meant for one GPU, and has not been run. Reduced: three minutes on two CPU cores,
+# Full scale is meant for one GPU, and has not been run. Reduced: four minutes on two CPU cores,
 # once the features are cached.
 extends: papers/dynamic_table_3
 methods:

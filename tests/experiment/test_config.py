@@ -18,7 +18,7 @@ def plan(text):
 @pytest.mark.parametrize("name", packaged_configs())
 def test_packaged_configs_are_valid_and_survive_being_resolved(name):
     has_variant = re.search("^(reduced|extends):", packaged_configs()[name].read_text(), re.M)
-    for reduced in (False, True) if has_variant else (False,):
+    for reduced in (False, True) if has_variant or name.startswith("papers/") else (False,):
         config = load_config(name, reduced=reduced)
         resolved = config.resolved()
         assert Config.from_dict(resolved).resolved() == resolved
