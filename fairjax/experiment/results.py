@@ -20,11 +20,7 @@ RESULT_COLUMNS = (
     *(f"{gap}_floor" for gap in metrics.GAPS),
     *("predicted_change", "achieved_change"),
 )
-GROUP_COLUMNS = (
-    *RUN_COLUMNS,
-    *("group", "class", "n_group", "n_actual", "n_predicted", "n_correct"),
-    *("selection_rate", "tpr", "fpr", "error_rate"),
-)
+GROUP_COLUMNS = (*RUN_COLUMNS, *metrics.GROUP_COLUMNS)
 
 
 def results_csv(results: Sequence[Result]) -> str:
@@ -39,9 +35,6 @@ def groups_csv(results: Sequence[Result]) -> str:
 def _group_rows(result: Result) -> Iterator[dict[str, Any]]:
     for measured in filter(lambda measured: measured.groups, result.measurements):
         table = metrics.GroupTable(*map(np.array, measured.counts))
-        rates = (table.selection_rate, table.recall, table.false_positive_rate, table.error_rate)
-        columns = np.broadcast_arrays(table.sizes, *table, *(rate.value for rate in rates))
         run = (result.method, result.setting, result.seed, measured.attribute)
-        for g, c in np.ndindex(table.actual.shape):
-            values = (measured.groups[g], result.classes[c], *(of[g, c].item() for of in columns))
-            yield dict(zip(GROUP_COLUMNS, run + values, strict=True))
+        for record in table.records(measured.groups, result.classes):
+            yield dict(zip(RUN_COLUMNS, run, strict=True)) | record

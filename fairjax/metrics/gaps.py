@@ -1,5 +1,7 @@
 """Differences between groups, and how large sampling alone would make them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from fairjax.metrics.table import GroupTable, Rate
@@ -14,7 +16,7 @@ def gaps(table: GroupTable, positive: int | None) -> dict[str, float]:
     Without a `positive` class, the gaps in selection, true positive and false positive rate are
     the largest over all classes, each taken against the rest.
     """
-    return _mean_gaps([rate.value[None] for rate in _rates(table)], positive)
+    return _mean_gaps([rate.value[None] for rate in table.rates], positive)
 
 
 def sampling_floors(table: GroupTable, positive: int | None) -> dict[str, float]:
@@ -26,21 +28,30 @@ def sampling_floors(table: GroupTable, positive: int | None) -> dict[str, float]
         hits = rng.binomial(rate.trials, pooled, (_DRAWS, *rate.trials.shape))
         return Rate(hits, rate.trials).value
 
-    return _mean_gaps([redraw(rate) for rate in _rates(table)], positive)
+    return _mean_gaps([redraw(rate) for rate in table.rates], positive)
 
 
-def _rates(table: GroupTable) -> tuple[Rate, ...]:
-    return table.recall, table.selection_rate, table.false_positive_rate, table.error_rate
+def impact_ratio(table: GroupTable, favourable: int) -> float:
+    """The lowest group's rate of the `favourable` decision, as a share of the highest group's."""
+    rates = table.selection_rate.value[:, favourable]
+    return float(rates.min() / rates.max()) if len(rates) > 1 and rates.max() > 0 else np.nan
 
 
-def _mean_gaps(rates: list[np.ndarray], positive: int | None) -> dict[str, float]:
-    """Each rate has the shape `[draws, groups, classes]`."""
-    if rates[0].shape[1] < 2:
-        return dict.fromkeys(GAPS, np.nan)
-    recall, selection, false_positive, error = (np.ptp(rate, axis=1) for rate in rates)
+def widest_gaps(
+    lows: Sequence[np.ndarray], highs: Sequence[np.ndarray], positive: int | None
+) -> dict[str, np.ndarray]:
+    """A bound on each gap in each draw, if every rate lies between its low and its high value.
+
+    It is the gap itself where those are equal. The arrays follow `GroupTable.rates`, and have the
+    shape `[draws, groups, classes]`.
+    """
+    recall, selection, false_positive, error = (
+        high.max(axis=1) - low.min(axis=1) for low, high in zip(lows, highs, strict=True)
+    )
+    middles, widths = (lows[0] + highs[0]) / 2, highs[0] - lows[0]
     classes = slice(None) if positive is None else [positive]
-    by_draw = {
-        "eo_mean": _mean_pairwise_distance(rates[0]).mean(axis=1),
+    return {
+        "eo_mean": (_mean_pairwise_distance(middles) + widths.mean(axis=1)).mean(axis=1),
         "eo_sum": recall.sum(axis=1),
         "eo_max": recall.max(axis=1),
         "dp_gap": selection[:, classes].max(axis=1),
@@ -48,7 +59,12 @@ def _mean_gaps(rates: list[np.ndarray], positive: int | None) -> dict[str, float
         "fpr_gap": false_positive[:, classes].max(axis=1),
         "error_gap": error[:, 0],
     }
-    return {name: float(values.mean()) for name, values in by_draw.items()}
+
+
+def _mean_gaps(rates: Sequence[np.ndarray], positive: int | None) -> dict[str, float]:
+    if rates[0].shape[1] < 2:
+        return dict.fromkeys(GAPS, np.nan)
+    return {name: float(of.mean()) for name, of in widest_gaps(rates, rates, positive).items()}
 
 
 def _mean_pairwise_distance(rates: np.ndarray) -> np.ndarray:

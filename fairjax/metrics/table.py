@@ -1,8 +1,12 @@
 """The counts under every metric."""
 
-from typing import NamedTuple, Self
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+
+RATES = ("selection_rate", "tpr", "fpr", "error_rate")
+GROUP_COLUMNS = ("group", "class", "n_group", "n_actual", "n_predicted", "n_correct", *RATES)
 
 
 class Rate(NamedTuple):
@@ -65,6 +69,25 @@ class GroupTable(NamedTuple):
     @property
     def error_rate(self) -> Rate:
         return Rate(self.sizes - self.correct.sum(axis=1, keepdims=True), self.sizes)
+
+    @property
+    def rates(self) -> tuple[Rate, Rate, Rate, Rate]:
+        """The rates under the gaps."""
+        return self.recall, self.selection_rate, self.false_positive_rate, self.error_rate
+
+    @property
+    def named_rates(self) -> dict[str, Rate]:
+        """The same by their names in `RATES`."""
+        recall, selection, *others = self.rates
+        return dict(zip(RATES, (selection, recall, *others), strict=True))
+
+    def records(self, groups: Sequence[str], classes: Sequence[str]) -> Iterator[dict[str, Any]]:
+        """The `GROUP_COLUMNS` of each group and class."""
+        rates = self.named_rates.values()
+        columns = np.broadcast_arrays(self.sizes, *self, *(rate.value for rate in rates))
+        for g, c in np.ndindex(self.actual.shape):
+            values = (groups[g], classes[c], *(column[g, c].item() for column in columns))
+            yield dict(zip(GROUP_COLUMNS, values, strict=True))
 
     def without_empty_groups(self) -> Self:
         present = self.sizes[:, 0] > 0
