@@ -13,8 +13,8 @@ from fairjax.errors import InputError, listing, suggest
 MAX_CLASSES = 1000
 MAX_GROUPS = 100
 MIN_CLASS_ROWS = 3  # One for each split.
-_YES = ("1", "+1", "yes", "y", "true", "t")
-_NO = ("0", "-1", "no", "n", "false", "f")
+YES = ("1", "+1", "yes", "y", "true", "t")
+NO = ("0", "-1", "no", "n", "false", "f")
 _CODE = re.compile(r"(?!NO|OK)[A-Z]{2}")  # Beside EU or ZA, NA may be North America or Namibia.
 
 
@@ -39,13 +39,13 @@ def order_classes(
     if positive is None and len(keys) > 2:
         return labels, None
     if positive is None:
-        if not (set(keys) & set(_YES) and set(keys) & set(_NO)):
+        if not (set(keys) & set(YES) and set(keys) & set(NO)):
             raise InputError(
                 f"Which class of {name!r} is the positive one? Set data.positive to one of "
                 f"{listing(labels.names)}."
             )
         positive = True
-    wanted = (fold(positive),) if isinstance(positive, str) else _YES if positive else _NO
+    wanted = (fold(positive),) if isinstance(positive, str) else YES if positive else NO
     code = next((code for code, key in enumerate(keys) if key in wanted), None)
     if code is None:
         raise InputError(

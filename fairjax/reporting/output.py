@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairjax.errors import InputError, listing
 from fairjax.reporting.folders import MANIFEST, PAGE
-from fairjax.reporting.page import OPENING
+from fairjax.reporting.page import opening
 
 
 def write(folder: Path, files: Mapping[str, str]) -> None:
@@ -27,4 +27,4 @@ def write(folder: Path, files: Mapping[str, str]) -> None:
 
 
 def _holds_report(folder: Path) -> bool:
-    return (folder / PAGE).is_file() and (folder / PAGE).read_bytes().startswith(OPENING.encode())
+    return (folder / PAGE).is_file() and (folder / PAGE).read_bytes().startswith(opening().encode())

@@ -29,6 +29,11 @@ class Point(NamedTuple):
     x_error: float = math.nan
     y_error: float = math.nan
     note: str = ""  # Shown under the pointer.
+    x_span: tuple[float, float] | None = None  # For a bar that is not centred on the point.
+
+    @property
+    def x_ends(self) -> tuple[float, ...]:
+        return self.x_span or _ends(self.x, self.x_error)
 
 
 class Trace(NamedTuple):
@@ -128,7 +133,7 @@ def _panel(panel: Panel, width: int, height: int) -> Iterator[Markup]:
         y = _Scale.around([end for p in points for end in _ends(p.y, p.y_error)], bottom, _TOP)
         y_ticks = y.ticks(24)
         left = max([_LEFT, *(26 + round(len(text) * _LETTER) for _, text in y_ticks)])
-    x = _Scale.around([end for p in points for end in _ends(p.x, p.x_error)], left, right)
+    x = _Scale.around([end for p in points for end in p.x_ends], left, right)
 
     title = _shorten(panel.title, int((width - 20) / _LETTER / 1.05))
     start = max(min(left, width - 6 - len(title) * _LETTER * 1.05), 6)
@@ -173,8 +178,8 @@ def _axes(
 def _bars(trace: Trace, x: _Scale, y: _Scale) -> Markup:
     strokes = []
     for p in trace.points:
-        if p.x_error > 0:
-            strokes.append(f"M{x(p.x - p.x_error):.1f} {y(p.y):.1f}H{x(p.x + p.x_error):.1f}")
+        if len(ends := p.x_ends) > 1:
+            strokes.append(f"M{x(ends[0]):.1f} {y(p.y):.1f}H{x(ends[1]):.1f}")
         if p.y_error > 0:
             strokes.append(f"M{x(p.x):.1f} {y(p.y - p.y_error):.1f}V{y(p.y + p.y_error):.1f}")
     return _line("".join(strokes), _colour(trace.style), opacity=0.5) if strokes else Markup()
