@@ -65,5 +65,6 @@ def _explain(problem: Mapping[str, Any], where: str) -> str:
         return f"{where}: {reason}."
     key = ".".join(part for part in problem["loc"][:2] if isinstance(part, str))
     if problem["type"] == "missing" and len(problem["loc"]) == 1:
-        return f"{where} needs the key {key!r}. Add it."
+        override = f", or pass --config.data.{key}=..." if where == "data" else ""
+        return f"{where} needs the key {key!r}. Add it{override}."
     return f"{where}: {key} cannot be {problem['input']!r}: {reason}."

@@ -107,12 +107,20 @@ def parse_feature(name: str, column: pa.ChunkedArray, decimal: Decimal) -> np.nd
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return floats(column)
     categories = parse_categories(name, column)
-    values, looks_numeric = _numbers(name, categories.names, decimal)
+    values, looks_numeric = read_numbers(name, categories.names, decimal)
     if not _all_parsed("numbers", name, categories, values, looks_numeric):
-        values = _dates(name, categories.names)
+        values = read_dates(name, categories.names)
         if not _all_parsed("dates", name, categories, values, ~np.isnan(values)):
             return categories
     return np.append(values, np.nan)[categories.codes]
+
+
+def holds_dates(column: pa.ChunkedArray) -> bool:
+    """Of a column that `parse_feature` has turned into numbers."""
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+    texts = (fold(text.as_py() or "") for text in column)
+    return bool(_DAY.fullmatch(next((text for text in texts if text not in MISSING), "")))
 
 
 def _all_parsed(
@@ -149,7 +157,9 @@ def two_levels(condition: np.ndarray, if_false: str, if_true: str) -> pa.Chunked
     return pa.chunked_array([np.where(condition, if_true, if_false)])
 
 
-def _numbers(name: str, texts: Sequence[str], decimal: Decimal) -> tuple[np.ndarray, np.ndarray]:
+def read_numbers(
+    name: str, texts: Sequence[str], decimal: Decimal
+) -> tuple[np.ndarray, np.ndarray]:
     """The values, and which texts would be numbers with either decimal mark."""
     bare = [_UNITS.sub("", text).replace("\N{MINUS SIGN}", "-") for text in texts]
     values = _with_mark(bare, decimal or ".")
@@ -176,7 +186,7 @@ def _with_mark(texts: Sequence[str], point: str) -> np.ndarray:
     return np.array([float(t.translate(plain)) if number.fullmatch(t) else np.nan for t in texts])
 
 
-def _dates(name: str, texts: Sequence[str]) -> np.ndarray:
+def read_dates(name: str, texts: Sequence[str]) -> np.ndarray:
     """Reads dates by the one format that fits the most of them, ignoring the time of day."""
     days = [match[1] if (match := _DAY.fullmatch(text)) else None for text in texts]
     distinct = sorted(set(filter(None, days)))

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
 from fairjax.data.columns import Categories, find_column, fold, parse_categories
-from fairjax.data.sources import DataOptions
 from fairjax.errors import InputError, listing, suggest
+
+if TYPE_CHECKING:
+    from fairjax.data.sources import DataOptions
 
 MAX_CLASSES = 1000
 MAX_GROUPS = 100
@@ -18,7 +21,9 @@ NO = ("0", "-1", "no", "n", "false", "f")
 _CODE = re.compile(r"(?!NO|OK)[A-Z]{2}")  # Beside EU or ZA, NA may be North America or Namibia.
 
 
-def find_label_and_sensitive(options: DataOptions, names: Collection[str]) -> tuple[str, list[str]]:
+def find_label_and_sensitive(
+    options: "DataOptions", names: Collection[str]
+) -> tuple[str, list[str]]:
     """The source's spelling of the label's name, and of the sensitive columns'."""
     label = find_column(options.label, names, "data.label")
     sensitive = [find_column(name, names, "data.sensitive") for name in options.sensitive]
@@ -73,7 +78,8 @@ def check_groups(name: str, column: Categories) -> list[str]:
     if not 2 <= len(column.names) <= MAX_GROUPS:
         raise InputError(
             f"data.sensitive: comparing groups takes 2 to {MAX_GROUPS} of them, but {name!r} has "
-            f"{len(column.names):,} ({listing(column.names, 3)}). Name a column of groups."
+            f"{len(column.names):,}. Name a column of groups, or check the cut points (data.cuts) "
+            "of a table's numeric column."
         )
     missing = int(column.missing().sum())
     return [f"{missing:,} rows have no {name!r}, and count in none of its gaps."] if missing else []

@@ -1,5 +1,7 @@
 """Turns parsed columns into the matrix that models read."""
 
+import hashlib
+import itertools
 from collections.abc import Mapping
 from typing import NamedTuple, Self
 
@@ -18,17 +20,20 @@ class Numbers(NamedTuple):
 
     values: np.ndarray
     origin: float
+    is_date: bool = False  # The values are then days.
 
     @classmethod
-    def narrow(cls, name: str, values: np.ndarray, origin: float | None = None) -> Self:
+    def narrow(
+        cls, name: str, values: np.ndarray, origin: float | None = None, first_row: int = 0
+    ) -> Self:
         """Converts from float64, refusing what float32 cannot hold."""
         low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
         if max(-low, high) > 1e30:
             row = int(np.argmax(np.abs(values) > 1e30))
             raise InputError(
-                f"Column {name!r} has {values[row]} in data row {row + 1:,}, which is infinite or "
-                "too large to train on. Correct or empty that cell, or list the column under "
-                "data.drop."
+                f"Column {name!r} has {values[row]} in data row {first_row + row + 1:,}, which is "
+                "infinite or too large for a model. Correct or empty that cell, or list the column "
+                "under data.drop."
             )
         origin = _find_origin(values) if origin is None else origin
         return cls((values - origin if origin else values).astype(np.float32), origin)
@@ -45,12 +50,21 @@ class Feature(BaseModel):
 
     name: str
     levels: tuple[str, ...] | None = None
+    hashed: bool = False  # Whether the levels are digests. Older models hold their text.
     origin: float = 0.0
     flags_missing: bool = False
+    is_date: bool = False
 
     @property
     def width(self) -> int:
         return (1 if self.levels is None else len(self.levels)) + self.flags_missing
+
+    def level_of(self, category: str) -> str:
+        """What `levels` holds of a category. Not its text, which may be a person's name."""
+        if not self.hashed:
+            return fold(category)
+        salted = f"{fold(self.name)}\n{fold(category)}"
+        return hashlib.blake2b(salted.encode(), digest_size=8).hexdigest()
 
 
 class Layout(BaseModel):
@@ -58,10 +72,12 @@ class Layout(BaseModel):
 
     features: tuple[Feature, ...]
     image_size: int | None = None  # The side of images. Only frozen ones have features.
+    cuts: dict[str, tuple[float, ...]] = {}  # Of sensitive columns, for a model that reads groups.
 
     @classmethod
-    def of(cls, columns: Mapping[str, Numbers | Categories]) -> Self:
-        return cls(features=tuple(_describe(name, column) for name, column in columns.items()))
+    def of(cls, columns: Mapping[str, Numbers | Categories], least_rows: int = 1) -> Self:
+        """A category in fewer than `least_rows` rows gets no level, like an unseen one."""
+        return cls(features=tuple(_describe(*named, least_rows) for named in columns.items()))
 
     @property
     def width(self) -> int:
@@ -72,6 +88,10 @@ class Layout(BaseModel):
         return np.array(
             [f.levels is None and i == 0 for f in self.features for i in range(f.width)]
         )
+
+    def is_level(self) -> np.ndarray:
+        """For each column of the matrix: is it the indicator of a category?"""
+        return np.array([i < len(f.levels or ()) for f in self.features for i in range(f.width)])
 
     def feature_of_column(self) -> np.ndarray:
         """For each column of the matrix: the place of its source in `features`."""
@@ -112,12 +132,15 @@ def _find_origin(values: np.ndarray) -> float:
     return float(np.round(centre / step) * step)
 
 
-def _describe(name: str, column: Numbers | Categories) -> Feature:
+def _describe(name: str, column: Numbers | Categories, least_rows: int) -> Feature:
     missing = bool(column.missing().any())
     if isinstance(column, Numbers):
-        return Feature(name=name, origin=column.origin, flags_missing=missing)
-    levels = tuple(fold(level) for level in column.names)
-    return Feature(name=name, levels=levels, flags_missing=missing)
+        return Feature(
+            name=name, origin=column.origin, flags_missing=missing, is_date=column.is_date
+        )
+    feature = Feature(name=name, hashed=True, flags_missing=missing)
+    common = itertools.compress(column.names, column.counts() >= least_rows)
+    return feature.model_copy(update={"levels": tuple(map(feature.level_of, common))})
 
 
 def _in_levels(feature: Feature, column: Numbers | Categories) -> np.ndarray:
@@ -126,7 +149,7 @@ def _in_levels(feature: Feature, column: Numbers | Categories) -> np.ndarray:
         return column.values
     places = {level: place for place, level in enumerate(feature.levels or ())}
     missing = len(places) if feature.flags_missing else -1
-    known = [places.get(fold(name), -1) for name in column.names]
+    known = [places.get(feature.level_of(name), -1) for name in column.names]
     return np.array([*known, missing], np.int32)[column.codes]
 
 

@@ -2,20 +2,41 @@
 
 import abc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, StrictBool, field_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    StrictBool,
+    field_validator,
+    model_validator,
+)
 
 from fairjax.data.files import Columns, read_columns
+from fairjax.data.groups import names_to_read
 from fairjax.data.raw import RawFile, fetch
 from fairjax.options import OneOrMore, Options, optional
 
 Split = tuple[float, ...] | Literal["official"]
 
 TRAIN, VALIDATION, TEST, NO_SPLIT = range(4)  # The values of a fixed split.
+_OWN_CATEGORY_ROWS = 5  # Named sets keep every category, as published protocols do.
+
+
+def _as_pairs(cuts: Any) -> Any:
+    if not isinstance(cuts, Mapping | None):
+        raise ValueError("give each column its cut points, as in {age: [25, 60]}")
+    return tuple((cuts or {}).items())
+
+
+# Written as a mapping, and held as pairs so that options can be hashed.
+Cuts = Annotated[
+    tuple[tuple[str, OneOrMore[float]], ...], BeforeValidator(_as_pairs), PlainSerializer(dict)
+]
 
 
 class DataOptions(Options):
@@ -57,6 +78,11 @@ class TableOptions(DataOptions):
     decimal: Literal[".", ","] | None = None
     incomplete: Literal["keep", "drop"] = "keep"
     standardize: Literal["numbers", "all"] = "numbers"
+    cuts: Cuts = optional(())
+    min_category_rows: int = optional(1, ge=1)
+    split_column: str | None = optional(None)
+    keep_together: str | None = optional(None)
+    sample_weight: str | None = optional(None)
 
     first_test_row: ClassVar[int | None] = None  # Where the publisher's test file begins.
 
@@ -67,9 +93,20 @@ class TableOptions(DataOptions):
             raise ValueError("of the tables only 'adult' has an official one, so give three shares")
         return split
 
+    @model_validator(mode="after")
+    def _check_one_way_to_split(self) -> Self:
+        if self.split == "official" and (self.split_column or self.keep_together):
+            raise ValueError("the official split takes no split_column or keep_together")
+        return self
+
     @property
     def file(self) -> Path:
         return Path(__file__).parent / "packaged" / f"{self.name}.csv.gz"
+
+    @property
+    def files(self) -> dict[int, Path]:
+        """`file`, and after it those that hold a split of their own."""
+        return {TRAIN: self.file}
 
     def read(self, path: Path) -> Columns:
         """The columns of `self.file`, with one value for each of its data rows."""
@@ -77,7 +114,8 @@ class TableOptions(DataOptions):
 
     @property
     def text_columns(self) -> tuple[str, ...]:
-        return (*self.sensitive, *self.categorical, *self.drop)
+        own = filter(None, (self.split_column, self.keep_together))
+        return (*names_to_read(self.sensitive), *self.categorical, *self.drop, *own)
 
     def fixed_split(self, row_ids: np.ndarray) -> np.ndarray | None:
         """The split that the source gives each of these rows, if it gives any."""
@@ -108,6 +146,24 @@ class UserTable(TableOptions):
     name: str = "table"
     path: Path
     sheet: str | None = optional(None)
+    validation_path: Path | None = optional(None)
+    test_path: Path | None = optional(None)
+    min_category_rows: int = optional(_OWN_CATEGORY_ROWS, ge=1)
+
+    @model_validator(mode="after")
+    def _check_files(self) -> Self:
+        if self.validation_path and not self.test_path:
+            raise ValueError("validation_path needs test_path. Add it, or join the files")
+        if self.test_path and self.split_column:
+            raise ValueError("test_path and split_column both say how to split. Remove one of them")
+        if len(set(self.files.values())) < len(self.files):
+            raise ValueError("two splits have the same file. Give each its own")
+        return self
+
+    @property
+    def files(self) -> dict[int, Path]:
+        paths = {TRAIN: self.file, VALIDATION: self.validation_path, TEST: self.test_path}
+        return {part: path for part, path in paths.items() if path}
 
     @property
     def file(self) -> Path:
@@ -119,6 +175,8 @@ class UserTable(TableOptions):
 
 class FrameTable(TableOptions):
     """A data set whose rows come from code, rather than from a file."""
+
+    min_category_rows: int = optional(_OWN_CATEGORY_ROWS, ge=1)
 
     @abc.abstractmethod
     def frame(self) -> Any:

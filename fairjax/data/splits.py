@@ -6,10 +6,12 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
+from fairjax.data.bookkeeping import SPLIT_NAMES
 from fairjax.data.columns import Categories
+from fairjax.data.groups import names_to_read
 from fairjax.data.images.options import Augmentation, ImageOptions
 from fairjax.data.layout import Layout
-from fairjax.data.sources import DataOptions, Split, TableOptions
+from fairjax.data.sources import TRAIN, VALIDATION, DataOptions, Split, TableOptions
 from fairjax.data.table import Table
 from fairjax.errors import InputError
 
@@ -29,6 +31,8 @@ class Rows(NamedTuple):
     positions: np.ndarray  # In the table.
     labels: np.ndarray
     sensitive: Mapping[str, Categories]
+    # The user's own, of training rows and with a mean of 1. The trainer multiplies by them.
+    sample_weights: np.ndarray | None = None
 
     def about(self, attribute: str | None) -> Self:
         """These rows with only one sensitive attribute or, given None, with all."""
@@ -41,6 +45,10 @@ class Rows(NamedTuple):
         """Of the only attribute: a method that uses sensitive labels runs once for each."""
         (groups,) = self.sensitive.values()
         return groups
+
+    def weighted(self, weights: np.ndarray) -> np.ndarray:
+        """A method's `weights`, or any array whose last axis is these rows, times the user's."""
+        return weights if self.sample_weights is None else weights * self.sample_weights
 
     def cells(self, num_classes: int) -> np.ndarray:
         """A code for each row's group and class, or -1 where the group is missing."""
@@ -82,7 +90,8 @@ class Splits:
         return dataclasses.replace(self, train=train, validation=validation)
 
     def without_inputs(self, names: Collection[str]) -> Self:
-        """These splits with columns that a model ignores, at prediction too."""
+        """These splits with the columns of attributes that a model ignores, at prediction too."""
+        names = names_to_read(names)
         ignored = np.array([feature.name in names for feature in self.layout.features])
         scale = np.where(ignored[self.layout.feature_of_column()], 0, self.scaling.scale)
         return dataclasses.replace(self, scaling=self.scaling._replace(scale=scale))
@@ -91,10 +100,11 @@ class Splits:
 def draw_rows(table: Table, split: Split, seed: int) -> list[Rows]:
     """The training, validation and test rows: drawn in the shares `split`, or fixed by the table.
 
-    Their sizes do not depend on the seed, so that all seeds share their compiled programs.
+    Their sizes do not depend on the seed, so that all seeds share their compiled programs. Only
+    rows that are kept together can make them differ.
     """
     labels = table.labels.codes
-    parts = table.fixed_split if isinstance(split, str) else _stratify(table.labels, split, seed)
+    parts = table.fixed_split if isinstance(split, str) else _draw(table, split, seed)
     if parts is None:
         raise InputError(f"This table has no {split} split. Set data.split to three shares.")
     indices = (np.flatnonzero(parts == part).astype(np.int32) for part in range(3))
@@ -109,6 +119,9 @@ def draw_splits(table: Table, options: DataOptions, seed: int) -> tuple[Splits, 
     train, validation, test = draw_rows(table, options.split, seed)
     num_classes = len(table.labels.names)
     train = train._replace(labels=_corrupt(train.labels, num_classes, options.label_noise, seed))
+    if table.bookkeeping.sample_weights is not None:
+        weights = table.bookkeeping.sample_weights[train.positions]
+        train = train._replace(sample_weights=weights / weights.mean())
     scaling = _scaling(table, options, train.positions)
     augment = options.augment if isinstance(options, ImageOptions) else "none"
     splits = Splits(table.features, scaling, num_classes, train, validation, augment, table.layout)
@@ -127,7 +140,62 @@ def _scaling(table: Table, options: DataOptions, train: np.ndarray) -> Scaling:
     scaling = _fit_scaling(np.asarray(table.features), train, standardized)
     if everything:
         scaling.scale[table.layout.is_second_of_two()] = 0  # It says no more than the first.
+    if isinstance(options, TableOptions) and options.min_category_rows > 1:
+        # The layout lacks only those that are rare in the whole table, and so for every seed.
+        scaling.scale[_rare_levels(table, train, options.min_category_rows)] = 0
     return scaling
+
+
+def _rare_levels(table: Table, train: np.ndarray, least_rows: int) -> np.ndarray:
+    """For each column of the matrix: is it a category with too few training rows?"""
+    features, levels = np.asarray(table.features), table.layout.is_level()
+    if not levels.any():
+        return levels
+    blocks = np.array_split(train, 1 + len(train) * len(levels) // _BLOCK_VALUES)
+    return levels & (sum((features[block] == 1).sum(axis=0) for block in blocks) < least_rows)
+
+
+def _draw(table: Table, shares: tuple[float, ...], seed: int) -> np.ndarray:
+    """Each row's split, as far as the user has left it to the seed."""
+    given, units, _ = table.bookkeeping
+    if given is None and units is None:
+        return _stratify(table.labels, shares, seed)
+    if given is not None and (given == VALIDATION).any():
+        return given
+    labels = table.labels.codes
+    parts = np.full(len(labels), TRAIN, np.int8) if given is None else given.copy()
+    rows = np.flatnonzero(parts == TRAIN)
+    shares = shares if given is None else shares[:2]
+    parts[rows] = _deal(labels[rows], rows if units is None else units[rows], shares, seed)
+    for part, name in enumerate(SPLIT_NAMES):
+        if not (counts := table.labels.take(parts == part).counts()).all():
+            remedy = "" if units is None else ", or give data.keep_together smaller groups of rows"
+            raise InputError(
+                f"On seed {seed}, no {name} row has the class "
+                f"{table.labels.names[counts.argmin()]!r}. Add rows of that class{remedy}."
+            )
+    return parts
+
+
+def _deal(
+    labels: np.ndarray, units: np.ndarray, shares: tuple[float, ...], seed: int
+) -> np.ndarray:
+    """Each row's split, with whole units drawn within the rarest class that each one holds."""
+    _, units, sizes = np.unique(units, return_inverse=True, return_counts=True)
+    rarity = np.bincount(labels).argsort(kind="stable").argsort()
+    strata = np.full(len(sizes), len(rarity))
+    np.minimum.at(strata, units, rarity[labels])
+    shuffled = np.random.default_rng([seed, _SPLIT_STREAM]).permutation(len(sizes))
+    bounds, fewest = np.cumsum(shares[:-1]) / sum(shares), np.arange(1, len(shares))
+    parts = np.empty(len(sizes), np.int8)
+    for stratum in np.unique(strata):
+        members = shuffled[strata[shuffled] == stratum]
+        totals = sizes[members].cumsum()
+        ends = np.searchsorted(totals - sizes[members] / 2, bounds * totals[-1])
+        if (spare := len(members) - len(shares)) >= 0:  # Then each split gets at least one.
+            ends = np.maximum.accumulate((ends - fewest).clip(0, spare)) + fewest
+        parts[members] = ends.searchsorted(np.arange(len(members)), side="right")
+    return parts[units]
 
 
 def _stratify(labels: Categories, shares: tuple[float, ...], seed: int) -> np.ndarray:

@@ -1,33 +1,47 @@
 """Loads a file as the one table that all seeds share."""
 
 import dataclasses
+import re
 from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
 
+from fairjax.data.bookkeeping import Bookkeeping
 from fairjax.data.columns import (
     Categories,
     Decimal,
-    find_column,
+    holds_dates,
     is_flat,
     parse_categories,
     parse_feature,
 )
+from fairjax.data.copies import point_out_copies
+from fairjax.data.groups import CROSS, columns_of, form_groups
+from fairjax.data.images.content import digest
+from fairjax.data.joining import read_files
 from fairjax.data.labels import (
     MIN_CLASS_ROWS,
     check_groups,
-    find_label_and_sensitive,
     order_classes,
     parse_levels,
 )
 from fairjax.data.layout import Layout, Numbers
 from fairjax.data.raw import sha256_of
+from fairjax.data.roles import Roles, Summary, show
 from fairjax.data.sources import NO_SPLIT, TableOptions
 from fairjax.errors import InputError, listing
 
 MAX_CATEGORIES = 5000
 MAX_CELLS = 4_000_000_000  # 16 GB of float32.
+
+# Numbers can all differ and still be measurements, so it takes the column's name to tell.
+_IDENTIFIER = re.compile(r"(?i:(^|[^a-z])(id|no|nr|number|key)\.?$|^id[^a-z])|[a-z]I[dD]$")
+_REASONS = {
+    "empty": "it is empty",
+    "identifier": "nearly every row has its own value, as in a name or an identifier",
+    "all rare": "each of its values is in fewer rows than data.min_category_rows",
+}
 
 _Column = TypeVar("_Column", bound=Numbers | Categories)
 
@@ -46,14 +60,17 @@ class Table:
     row_ids: np.ndarray  # Each row's position among the source's data rows or images, from 0.
     notices: tuple[str, ...] = ()
     fixed_split: np.ndarray | None = None  # By row: 0 for training, 1 validation, 2 test, 3 none.
+    bookkeeping: Bookkeeping = dataclasses.field(default_factory=Bookkeeping)
+    summary: Summary = dataclasses.field(default_factory=dict)
 
     def describe(self) -> str:
-        """What was understood, in a line."""
+        """What was understood: a line on the whole, and then the parts that columns play."""
         classes = self.labels.names
         positive = (
             "" if self.positive is None else f", of which {classes[self.positive]!r} is positive"
         )
-        return f"{self._describe_inputs()}; classes {listing(classes)}{positive}."
+        whole = f"{self._describe_inputs()}; classes {listing(classes)}{positive}."
+        return "\n".join([whole, *show(self.summary)])
 
     def _describe_inputs(self) -> str:
         rows, size = len(self.labels.codes), self.layout.image_size
@@ -67,81 +84,120 @@ class Table:
 
 
 def read_table(options: TableOptions) -> Table:
-    """Reads and checks a file of columns."""
-    path = options.file
-    columns, decimal = options.read(path)
-    label, sensitive = find_label_and_sensitive(options, columns)
-    drop, categorical = (
-        [find_column(name, columns, f"data.{role}") for name in getattr(options, role)]
-        for role in ("drop", "categorical")
-    )
-    if options.sensitive_as_input and (both := [name for name in sensitive if name in drop]):
-        raise InputError(
-            f"data.drop leaves out {listing(both)}, which data.sensitive_as_input makes an input. "
-            "Remove it from data.drop, or set data.sensitive_as_input to false."
-        )
+    """Reads and checks a file of columns, or one for each split."""
+    (columns, decimal), split = read_files(options, options.files)
+    try:
+        return _understand(options, columns, decimal, split)
+    except InputError as error:
+        if split is None or "data row" not in str(error):
+            raise
+        sizes = zip(options.files.values(), filter(None, np.bincount(split)), strict=True)
+        files = ", then ".join(f"{size:,} in {path.name}" for path, size in sizes)
+        raise InputError(f"{error} Rows are counted through all files: {files}.") from None
 
-    notices: list[str] = []
-    labels = parse_levels(label, columns.pop(label))
-    labelled = labels.codes >= 0
-    if not labelled.any():
-        raise InputError(f"{path} is empty: no row has a {label!r}. Check data.path.")
-    # Unlabelled rows are blanked rather than cut out, so that messages give true row numbers.
-    rows = None if labelled.all() else labelled
-    if rows is not None and (dropped := _count_filled(columns, ~rows)):
-        notices.append(f"Left out {dropped:,} rows that have no {label!r}.")
-    labels, positive = order_classes(label, labels.take(labelled), options.positive)
 
-    groups = {name: parse_levels(name, _only(columns[name], rows)) for name in sensitive}
-    groups = {name: column.take(labelled) for name, column in groups.items()}
-    row_ids = np.flatnonzero(labelled)
+def _understand(
+    options: TableOptions,
+    columns: dict[str, pa.ChunkedArray],
+    decimal: Decimal,
+    split: np.ndarray | None,
+) -> Table:
+    roles = Roles.find(options, columns)
+    labels = parse_levels(roles.label, columns.pop(roles.label))
+    if not (kept := ~labels.missing()).any():
+        raise InputError(f"{options.file} is empty: no row has a {roles.label!r}. Check data.path.")
+    lost = {f"no {roles.label!r}": 0 if kept.all() else _count_filled(columns, ~kept)}
+    own = {key: (name, _only(columns.pop(name), kept)) for key, name in roles.bookkeeping.items()}
+    bookkeeping = Bookkeeping.parse(own, split, kept, decimal)
+    for reason, unused in bookkeeping.unused().items():
+        lost[reason], kept = int((kept & unused).sum()), kept & ~unused
+    labels = labels.take(kept).without_unused()
+    labels, positive = order_classes(roles.label, labels, options.positive)
 
-    inputs: dict[str, Numbers | Categories] = {}
-    for name in list(columns):
-        raw = _only(columns.pop(name), rows)  # Popped, to free each column once it is parsed.
-        if name in drop or (name in sensitive and not options.sensitive_as_input):
-            continue
-        parsed = _parse_input(name, raw, decimal, name in categorical or name in sensitive)
-        parsed = parsed if rows is None else parsed.take(rows)
-        if reason := _why_useless(name, parsed):
-            notices.append(f"Left out column {name!r}: {reason}.")
-        else:
-            inputs[name] = parsed
-    pa.default_memory_pool().release_unused()
+    sources = {name: _only(columns[name], kept) for name in roles.sensitive}
+    attributes = [CROSS.join(columns_of(name, sources)) for name in options.sensitive]
+    groups = form_groups(columns | sources, [*attributes, *sources], dict(options.cuts), decimal)
+    groups = {name: _take(column, kept) for name, column in groups.items()}
+    del own, sources
+    inputs, useless = _read_inputs(options, roles, columns, kept, decimal)
+    row_ids = np.flatnonzero(kept)
 
     if options.incomplete == "drop" and not (complete := _complete_rows(inputs, labels)).all():
-        notices.append(f"Left out {(~complete).sum():,} rows that have a missing input.")
+        lost["a missing input"] = int((~complete).sum())
         labels, row_ids = labels.take(complete), row_ids[complete]
         groups = {name: _take(column, complete) for name, column in groups.items()}
         for name, parsed in inputs.items():
             inputs[name] = _take(parsed, complete)
-    for name, column in groups.items():
-        notices += check_groups(name, column)
-
-    layout = Layout.of(inputs)
+    bookkeeping = bookkeeping.take(row_ids)
+    bookkeeping.check(labels)
+    sensitive = {name: groups[name] for name in attributes}
+    layout = Layout.of(inputs, options.min_category_rows)
+    layout = layout.model_copy(update={"cuts": dict(options.cuts)})
     _check_size(layout, len(row_ids))
+
+    lost = {reason: count for reason, count in lost.items() if count}
+    notices = (
+        *(f"Left out {count:,} rows that have {reason}." for reason, count in lost.items()),
+        *(f"Left out column {name!r}: {_REASONS[why]}." for name, why in useless.items()),
+        *(notice for name, column in sensitive.items() for notice in check_groups(name, column)),
+        *point_out_copies(inputs, (roles.label, labels), {n: groups[n] for n in roles.sensitive}),
+    )
+    unread = dict.fromkeys(roles.drop, "data.drop") | useless
+    summary = roles.summarize(sensitive, inputs, layout, bookkeeping.split) | {
+        "left out": [f"{name} ({why})" for name, why in unread.items()],
+        "rows left out": [f"{count:,} with {reason}" for reason, count in lost.items()],
+    }
+    hashes = [sha256_of(path) for path in options.files.values()]
     return Table(
         features=layout.encode(inputs),
         layout=layout,
         labels=labels,
         positive=positive,
-        sensitive=groups,
-        sha256=sha256_of(path),
+        sensitive=sensitive,
+        sha256=hashes[0] if len(hashes) == 1 else digest(*hashes),
         row_ids=row_ids,
-        notices=tuple(notices),
+        notices=notices,
         fixed_split=options.fixed_split(row_ids),
+        bookkeeping=bookkeeping,
+        summary=summary,
     )
+
+
+def _read_inputs(
+    options: TableOptions,
+    roles: Roles,
+    columns: dict[str, pa.ChunkedArray],
+    kept: np.ndarray,
+    decimal: Decimal,
+) -> tuple[dict[str, Numbers | Categories], dict[str, str]]:
+    """The inputs of the `kept` rows, and why each useless column is none."""
+    inputs, useless = {}, {}
+    for name in list(columns):
+        raw = columns.pop(name)  # Popped, to free each column once it is parsed.
+        if name in roles.drop or (name in roles.sensitive and not options.sensitive_as_input):
+            continue
+        parsed = _parse_input(name, _only(raw, kept), decimal, name in roles.as_text)
+        parsed = parsed if kept.all() else parsed.take(kept)
+        if why := _why_useless(name, parsed, options.min_category_rows):
+            useless[name] = why
+        else:
+            inputs[name] = parsed
+    pa.default_memory_pool().release_unused()
+    return inputs, useless
 
 
 def _parse_input(
     name: str, column: pa.ChunkedArray, decimal: Decimal, as_text: bool
 ) -> Numbers | Categories:
     parsed = parse_categories(name, column) if as_text else parse_feature(name, column, decimal)
-    return parsed if isinstance(parsed, Categories) else Numbers.narrow(name, parsed)
+    if isinstance(parsed, Categories):
+        return parsed
+    return Numbers.narrow(name, parsed)._replace(is_date=holds_dates(column))
 
 
-def _only(column: pa.ChunkedArray, rows: np.ndarray | None) -> pa.ChunkedArray:
-    if rows is None:
+def _only(column: pa.ChunkedArray, rows: np.ndarray) -> pa.ChunkedArray:
+    """Other rows are blanked rather than cut out, so that messages give true row numbers."""
+    if rows.all():
         return column
     return column.take(pa.array(np.arange(len(rows)), mask=~rows))
 
@@ -172,19 +228,23 @@ def _count_filled(columns: dict[str, pa.ChunkedArray], rows: np.ndarray) -> int:
     return int(np.any(filled, axis=0).sum())
 
 
-def _why_useless(name: str, column: Numbers | Categories) -> str | None:
+def _why_useless(name: str, column: Numbers | Categories, least_rows: int) -> str | None:
+    """A key of `_REASONS`."""
+    if not (present := int((~column.missing()).sum())):
+        return "empty"
+    most_values = max(20, 0.9 * present)
     if isinstance(column, Numbers):
-        return "it is empty" if column.missing().all() else None
-    if not column.names:
-        return "it is empty"
-    if len(column.names) > max(20, 0.9 * column.counts().sum()):
-        return "nearly every row has its own value, as in a name or an identifier"
-    if len(column.names) > MAX_CATEGORIES:
+        if not _IDENTIFIER.search(name) or (column.values % 1 > 0).any():
+            return None
+        return "identifier" if len(np.unique(column.values)) > most_values else None
+    if len(column.names) > most_values:
+        return "identifier"
+    if (common := int((column.counts() >= least_rows).sum())) > MAX_CATEGORIES:
         raise InputError(
-            f"Column {name!r} has {len(column.names):,} categories, and the limit is "
-            f"{MAX_CATEGORIES:,}. Merge some, or list the column under data.drop."
+            f"Column {name!r} has {common:,} categories, and the limit is {MAX_CATEGORIES:,}. "
+            "Merge some, raise data.min_category_rows, or list the column under data.drop."
         )
-    return None
+    return None if common else "all rare"
 
 
 def _check_size(layout: Layout, rows: int) -> None:

@@ -66,6 +66,7 @@ class Head:
     ) -> None:
         self._network, self._judge, self._clock, self._weights = network, judge, clock, weights
         self._began, self._mesh, self._pause = clock(), network.predictor.network.mesh, pause
+        self._weighted = data.train.weighted
         intercept = np.float32(options.head_intercept)
         head = network.predictor.module().head
         start = np.vstack([head.kernel[...], intercept * np.asarray(head.bias[...])]).T
@@ -86,7 +87,7 @@ class Head:
     def refit(self, weights: Sequence[np.ndarray], starts: Sequence[np.ndarray]) -> list[HeadFit]:
         """Fits up to `LANES` vectors of weights together, each from its starting coefficients."""
         batching = self._rows["train"].batching
-        lanes = batching.deal_weights(_in_lanes(weights).T)
+        lanes = batching.deal_weights(_in_lanes([self._weighted(one) for one in weights]).T)
         solved = self._run(
             newton.minimize, batching.num_rows, self._problem, lanes, _in_lanes(starts)
         )
@@ -113,13 +114,15 @@ class Head:
             _influences,
             (train, other.batching, solver),
             self._problem,
-            train.deal_weights(self._weights.astype(np.float32)),
+            train.deal_weights(self._weighted(self._weights).astype(np.float32)),
             self.initial.coefficients[0],
             other.inputs,
             other.labels,
             targets,
         )
-        return found.checked(_REMEDY)
+        found = found.checked(_REMEDY)
+        scores: Any = self._weighted(np.asarray(found.scores))
+        return found._replace(scores=scores)
 
     def finish(self, head: HeadFit) -> Fit:
         """The network with this head, charged with all the time that has been spent on both."""

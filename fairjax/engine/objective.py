@@ -30,6 +30,7 @@ class Step(NamedTuple):
     number: jax.Array  # Of the steps before this one.
     steps_per_epoch: int
     epochs: jax.Array
+    sample_weights: jax.Array | None = None  # The user's own. `mean` applies them.
 
     @property
     def mask(self) -> jax.Array:
@@ -41,9 +42,13 @@ class Step(NamedTuple):
         return self.number / (self.steps_per_epoch * self.epochs)
 
     def mean(self, values: jax.Array) -> jax.Array:
-        """Over the real rows, along the first axis."""
-        mask = self.mask.reshape(-1, *[1] * (values.ndim - 1))
-        return jnp.where(mask, values, 0).sum(axis=0) / self.mask.sum()
+        """Over the real rows, along the first axis, weighted by any sample weights."""
+        shape = (-1, *[1] * (values.ndim - 1))
+        real = jnp.where(self.mask.reshape(shape), values, 0)
+        if self.sample_weights is None:
+            return real.sum(axis=0) / self.mask.sum()
+        counts = jnp.where(self.mask, self.sample_weights, 0)
+        return (real * counts.reshape(shape)).sum(axis=0) / counts.sum()
 
     def read(self, by_row: jax.Array) -> jax.Array:
         """This batch's part of an array that has a value for each training row."""

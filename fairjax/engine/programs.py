@@ -66,6 +66,7 @@ class Constants(NamedTuple):
     hyperparameters: Hyperparameters
     normalize: jax.Array
     objective: tuple[jax.Array, dict[str, jax.Array]] | None  # The epochs in all, and its inputs.
+    sample_weights: jax.Array | None  # The user's own, by which every other weight is multiplied.
 
 
 class Learner(NamedTuple):
@@ -145,6 +146,7 @@ def step(
     """Trains on the `inputs` of the training rows in `slots`."""
     labels = take_rows(constants.train_labels, slots)
     batch = Batch(inputs, labels, take_rows(weights, slots), slots >= 0)
+    own = None if constants.sample_weights is None else take_rows(constants.sample_weights, slots)
     optimizer = make_optimizer(spec.optimizer, learning_rate, constants.hyperparameters)
     normalize = constants.normalize != 0
 
@@ -157,6 +159,7 @@ def step(
         return model.head(features), _statistics(model)
 
     if not (spec.loss and constants.objective and learner.objective):
+        batch = batch if own is None else batch._replace(weights=batch.weights * own)
         params, opt_state, _, (logits, statistics) = train_step(
             forward, optimizer, *learner[:2], batch, normalize
         )
@@ -172,9 +175,11 @@ def step(
         logits = model.head(features)
         outputs = (features, logits, reweighting.cross_entropy(logits, labels))
         this = Step(model, inputs, labels, scaled, slots, *outputs, number, steps_per_epoch, epochs)
-        loss = own_loss(this, state, **own_inputs)
+        loss = own_loss(this._replace(sample_weights=own), state, **own_inputs)
         seen = Seen(logits if loss.logits is None else loss.logits, loss.weights)
-        return loss.value, (seen, loss.state, _statistics(model))
+        # Its means are weighted within the batch, and so a light batch must count for less.
+        value = loss.value if own is None else loss.value * this.mean(own)
+        return value, (seen, loss.state, _statistics(model))
 
     params, opt_state, _, (seen, state, statistics) = descend(loss_of, optimizer, *learner[:2])
     return Learner(overlay(params, statistics), opt_state, (number + 1, state)), seen

@@ -24,15 +24,19 @@ def row_order(seed: int, epoch: int, num_rows: int, visits: np.ndarray | None = 
     return np.repeat(np.arange(num_rows, dtype=np.int32), np.diff(ends, prepend=0))[order]
 
 
-def balancing_weights(strata: np.ndarray) -> np.ndarray:
-    """Weights with a mean of 1 that give every stratum the same total. Stratum -1 keeps 1."""
-    sizes = np.bincount(strata + 1)
+def balancing_weights(strata: np.ndarray, sample_weights: np.ndarray | None = None) -> np.ndarray:
+    """Weights with a mean of 1 that give every stratum the same total. Stratum -1 keeps 1.
+
+    Given `sample_weights`, it is the products of the two that have those totals.
+    """
+    sizes = np.bincount(strata + 1, sample_weights)
     even_size = sizes[1:].sum() / max(np.count_nonzero(sizes[1:]), 1)
     return np.where(strata < 0, 1, even_size / sizes[strata + 1])
 
 
 def fixed_visits(sampling: Sampling | None, data: Splits) -> np.ndarray | None:
     """How often an epoch visits each row, if that is decided by the data."""
-    if sampling == "classes":
-        return balancing_weights(data.train.labels)
-    return balancing_weights(data.train.cells(data.num_classes)) if sampling == "cells" else None
+    if sampling not in ("classes", "cells"):
+        return None
+    strata = data.train.labels if sampling == "classes" else data.train.cells(data.num_classes)
+    return balancing_weights(strata, data.train.sample_weights)

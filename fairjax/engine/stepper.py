@@ -83,7 +83,7 @@ class Stepper:
         self._mesh, self._num_rows = mesh, len(data.train.labels)
         self._objective, self._visits = objective, fixed_visits(options.sampling, data)
 
-        mass = weights if self._visits is None else weights * self._visits
+        mass = data.train.weighted(weights if self._visits is None else weights * self._visits)
         prior = prior_logits(np.bincount(data.train.labels, mass, data.num_classes))
         new, opt_state = start_model(model, options.optimizer, seed, data.scaling, prior, mesh)
         self._new, self._network, self._num_logits = new, new.network, len(prior)
@@ -98,6 +98,7 @@ class Stepper:
             Hyperparameters(self._filled(options.weight_decay), self._filled(options.momentum)),
             self._filled(bool(rule and rule.normalize_batches)),
             self._place((options.epochs, dict(objective.inputs))) if objective else None,
+            self._place(data.train.sample_weights),
         )
 
         params = replicate(programs.overlay(new.params, start), mesh) if start else new.params

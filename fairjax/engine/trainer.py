@@ -89,7 +89,8 @@ class Trainer:
 
         Args:
             name: Under which the fit is checkpointed. Each fit of a method needs its own.
-            weights: One for each training row; by default all are 1.
+            weights: One for each training row; by default all are 1. Like those of a rule or an
+                objective, they are multiplied by the user's sample weights.
             reweighting: A rule that rebuilds the weights as training goes on.
             objective: A loss over the batch, in place of the weighted cross-entropy.
             start: Parameters, nested like the model's, that replace some of the initial ones.
@@ -115,7 +116,8 @@ class Trainer:
         every_row = self._or_ones(weights)
         if self.model.is_all_head:
             data, mesh = self.data, self.launcher.mesh
-            prior = prior_logits(np.bincount(data.train.labels, every_row, data.num_classes))
+            mass = data.train.weighted(every_row)
+            prior = prior_logits(np.bincount(data.train.labels, mass, data.num_classes))
             parts = (self.model, self.options.optimizer, self.seed, data.scaling, prior, mesh)
             untrained = Score(epoch=0, cut=0, positive_share=0, accuracy=0, merit=0, collapsed=True)
             network = Fit(start_model(*parts)[0], untrained, log=[], seconds=0)

@@ -37,6 +37,14 @@ def check_columns(who: str, data: DataOptions) -> None:
         )
 
 
+def check_unweighted(who: str, table: Table) -> None:
+    if table.bookkeeping.sample_weights is not None:
+        raise InputError(
+            f"{who} cannot use sample weights. Move that column from data.sample_weight to "
+            "data.drop, or choose another method."
+        )
+
+
 def check_two_classes(who: str, table: Table) -> None:
     if len(classes := table.labels.names) > 2:
         raise InputError(

@@ -13,7 +13,8 @@ from fairjax.experiment import merging
 from fairjax.experiment.config import Config, Section
 from fairjax.experiment.imports import import_all, is_file_name
 
-_PATHS = ("data.path", "data.data_dir", "data.frozen", "model.pretrained")
+_TABLES = ("data.path", "data.validation_path", "data.test_path")
+_PATHS = (*_TABLES, "data.data_dir", "data.frozen", "model.pretrained")
 _NOT_OVERRIDDEN = ("extends", "imports", "reduced")  # They act before the overrides do.
 
 
@@ -69,7 +70,7 @@ def load_config(
             raise InputError(
                 f"--config.{key} cannot be overridden. Edit the file, or use --import or --reduced."
             )
-        _override(values, key, text if key == "data.path" else _parse(text, f"--config.{key}"))
+        _override(values, key, text if key in _TABLES else _parse(text, f"--config.{key}"))
     _anchor_paths(values, Path.cwd())
     return Config.from_dict(values | {"imports": modules})
 

@@ -121,8 +121,9 @@ def make_plan(config: Config, mesh: Mesh | None = None, data_bytes: int | None =
                 name = RunId(entry.label, describe(point) or NO_SWEEP, seed, attribute)
                 runs.append(Run(name, entry.name, point, recipe, candidates, table))
     for run in runs:
-        # Only the groups in the validation rows differ between seeds.
-        if run.id.seed == config.seeds[0] or run.sensitive_use != "none":
+        # Seeds differ only in their groups, and in their classes if rows are kept together.
+        varies = run.sensitive_use != "none" or run.table.bookkeeping.units is not None
+        if run.id.seed == config.seeds[0] or varies:
             _check(run, config.seeds[0])
     _rows.cache_clear()
     return Plan(config, runs, mesh, tables.cached)
@@ -141,6 +142,8 @@ def _check(run: Run, first_seed: int) -> None:
             checks.check_sensitive(who, table, "choose a method without them, such as 'dynamic'")
         if recipe.train.sampling == "cells":
             checks.check_sensitive("train.sampling: cells", table, "choose 'classes'")
+        if not method.takes_sample_weights:
+            checks.check_unweighted(who, table)
         if method.two_classes or method.compares_two_groups:
             checks.check_two_classes(who, table)
         if method.compares_two_groups:

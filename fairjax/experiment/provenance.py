@@ -19,8 +19,10 @@ from fairjax.options import Options
 # and `settings` maps each setting to the SHA-256 of its data file.
 Origin = dict[str, Any]
 
-_LOCATIONS = ("data.path", "data.images", "data.data_dir")
-_NAMES_FILES = re.compile(r"data\.(name|path|images|dataset|data_dir|image|file|frozen|agreement)=")
+_LOCATIONS = ("data.path", "data.validation_path", "data.test_path", "data.images", "data.data_dir")
+_NAMES_FILES = re.compile(
+    r"data\.(name|\w*path|images|dataset|data_dir|image|file|frozen|agreement)="
+)
 _ANY_DATA_KEY = re.compile(r"data\.\w+=")
 _WEIGHTS = ("data.frozen", "model.pretrained")
 

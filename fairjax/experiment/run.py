@@ -101,6 +101,8 @@ def train_run(
     tried = {key: one.search.candidates for key, one in fits.items() if one.search}
     files |= _log("search.csv", tried)
     by_row = {"row_id": run.table.row_ids[splits.train.positions], **search.by_row}
+    if (own := splits.train.sample_weights) is not None and "sample_weight" in by_row:
+        by_row["sample_weight"] = (by_row["sample_weight"] * own).astype(np.float32)
     searched = {
         "selection": search.rule,
         "tuned": ",".join(dict.fromkeys(filter(None, [tuned, describe(search.chosen)]))),

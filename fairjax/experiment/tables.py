@@ -52,7 +52,11 @@ class Tables:
         return self._tables[options]
 
     def _columns(self, options: DataOptions) -> Table:
-        if self._streams_tables and type(options) is UserTable and options.file.is_file():
+        if (
+            self._streams_tables
+            and type(options) is UserTable
+            and all(map(Path.is_file, options.files.values()))
+        ):
             folder = stored_table.folder_of(options)
             table = stored_table.read(folder) if folder.exists() else load_table(options)
             if table.features.nbytes > self._left:

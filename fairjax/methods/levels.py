@@ -1,12 +1,14 @@
 """A table's inputs as discrete levels, for the methods that count rows."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fairjax.data import Splits, Table
+from fairjax.data.groups import names_to_read
 from fairjax.errors import InputError
 
 _BLOCK_VALUES = 1 << 22
@@ -16,7 +18,8 @@ class Levels(NamedTuple):
     """A row is at a level if its value in that level's column is in (low, high].
 
     A training row is at one level of each input. Another row may be at none, if its category or
-    its being blank was not seen in training.
+    its being blank was not seen in training. Training rows of rare categories are counted at a last
+    level, whose range is empty.
     """
 
     inputs: Any  # Places in `layout.features`.
@@ -33,15 +36,18 @@ class Levels(NamedTuple):
         matrix, is_number = np.asarray(data.features), data.layout.is_number()
 
         def levels() -> Iterator[tuple[int, int, float, float]]:
+            placed: Counter[int] = Counter()
             for column, place in enumerate(data.layout.feature_of_column()):
-                if data.layout.features[place].name in data.train.sensitive:
+                if data.layout.features[place].name in names_to_read(data.train.sensitive):
                     continue
                 values = matrix[data.train.positions, column]
+                placed[place] += (~np.isnan(values) if is_number[column] else values == 1).sum()
                 if is_number[column] and len(present := values[~np.isnan(values)]):
                     edges = [-np.inf, *quantile_edges(present, bins), np.inf]
                     yield from ((place, column, *ends) for ends in itertools.pairwise(edges))
                 elif (values == 1).any():
                     yield place, column, 0, 1
+            yield from ((place, 0, 0, 0) for place, rows in placed.items() if rows < len(values))
 
         inputs, columns, lows, highs = np.reshape(list(levels()), (-1, 4)).T
         return cls(*np.array([inputs, columns], np.int32), *np.array([lows, highs], np.float32))
@@ -55,8 +61,17 @@ class Levels(NamedTuple):
         """`[rows, inputs]`: the level at which each training row is, for each input."""
         matrix, positions = np.asarray(data.features), data.train.positions
         blocks = np.array_split(positions, 1 + len(positions) * len(self.columns) // _BLOCK_VALUES)
-        found = np.concatenate([self.indicate(matrix[block]).nonzero()[1] for block in blocks])
-        return found.reshape(len(positions), -1)
+        _, slots = np.unique(self.inputs, return_inverse=True)
+        last = np.zeros(slots.max() + 1, np.intp)
+        np.maximum.at(last, slots, np.arange(len(slots)))
+
+        def of(block: np.ndarray) -> np.ndarray:
+            at = np.tile(last, (len(block), 1))
+            rows, found = self.indicate(matrix[block]).nonzero()
+            at[rows, slots[found]] = found
+            return at
+
+        return np.concatenate([of(block) for block in blocks])
 
 
 def quantile_edges(values: np.ndarray, bins: int) -> np.ndarray:

@@ -29,6 +29,8 @@ class Method:
         compares_two_groups: It needs two classes, two groups and rows in all four cells.
         two_classes: It needs two classes.
         reads_columns: It needs a table or frozen features, and cannot train on pixels.
+        sample_weights: Whether it honours the user's own weights, as all that the trainer fits do.
+            By default it does unless it `reads_columns`, and so may fit them by itself.
         check: Raises an `InputError` if options and a table do not suit it, before any run starts.
         hides_sensitive_inputs: Its model ignores the columns of `data.sensitive_as_input`.
         refit_head: The value of `train.refit_head` that it needs, if it needs one.
@@ -49,12 +51,17 @@ class Method:
     refit_head: bool | None = None
     image_defaults: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     builds_on: tuple[Any, ...] = ()
+    sample_weights: bool | None = None
 
     def __post_init__(self) -> None:
         kinds = {"sensitive_use": SensitiveUse, "selection": Selection, "sampling": Sampling}
         for key, kind in kinds.items():
             if not callable(value := getattr(self, key)) and value not in get_args(kind):
                 raise InputError(f"{key} cannot be {value!r}. {suggest(value, get_args(kind))}")
+
+    @property
+    def takes_sample_weights(self) -> bool:
+        return not self.reads_columns if self.sample_weights is None else self.sample_weights
 
     def sensitive_use_with(self, options: Options) -> SensitiveUse:
         return self.sensitive_use(options) if callable(self.sensitive_use) else self.sensitive_use
@@ -82,4 +89,4 @@ def register(
 
 
 # Refitting the head by plain cross-entropy would undo a loss of the method's own.
-register_objective = functools.partial(register, refit_head=False)
+register_objective = functools.partial(register, refit_head=False, sample_weights=True)

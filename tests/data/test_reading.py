@@ -226,7 +226,8 @@ def test_a_class_spelt_like_the_label_does_not_make_its_row_the_header(tmp_path)
 
 def test_feet_and_inches_are_not_a_grouped_number(tmp_path):
     table = read(tmp_path, FRAME.assign(income=["6'11", "5'9"] * 30).to_csv())
-    assert table.layout.features[0].levels == ("5'9", "6'11")
+    feature = table.layout.features[0]
+    assert feature.levels == (feature.level_of("5'9"), feature.level_of("6'11"))
 
 
 def test_a_saved_index_can_still_be_named(tmp_path):

@@ -5,10 +5,14 @@ import re
 import pytest
 import yaml
 
+from fairjax.data import DATA_SETS
 from fairjax.errors import InputError
 from fairjax.experiment import Config, checks, default_workdir, load_config
 from fairjax.experiment.loading import packaged_configs
 from tests.helpers import plan_for
+
+# The one config that leaves its data to the command line.
+OWN = {"table": {"data.path": str(DATA_SETS["german"]().file), "data.label": "good_credit"}}
 
 
 def plan(text):
@@ -19,7 +23,7 @@ def plan(text):
 def test_packaged_configs_are_valid_and_survive_being_resolved(name):
     has_variant = re.search("^(reduced|extends):", packaged_configs()[name].read_text(), re.M)
     for reduced in (False, True) if has_variant or name.startswith("papers/") else (False,):
-        config = load_config(name, reduced=reduced)
+        config = load_config(name, OWN.get(name), reduced=reduced)
         resolved = config.resolved()
         assert Config.from_dict(resolved).resolved() == resolved
         for entry in config.methods:
@@ -30,10 +34,10 @@ def test_packaged_configs_are_valid_and_survive_being_resolved(name):
 
 @pytest.mark.parametrize("name", packaged_configs())
 def test_packaged_configs_suit_their_data(name):
-    config = load_config(name, {"seeds": "1"})
+    config = load_config(name, {"seeds": "1"} | OWN.get(name, {}))
     points = [(entry, point) for entry in config.methods for point in config.settings(entry)]
     sets = {config.recipe(*point).data.name for point in points}
-    if not sets <= {"compas", "adult", "german", "colored_digits"}:
+    if not sets <= {"compas", "adult", "german", "colored_digits", "table"}:
         if config.reads_pixels():
             pytest.skip("preparing its images takes minutes")
         if not os.environ.get("FAIRJAX_DATA_DIR"):

@@ -9,20 +9,15 @@ import numpy as np
 import pyarrow as pa
 from pydantic import model_validator
 
-from fairjax.data.columns import find_column, fold, parse_categories
+from fairjax.data.bookkeeping import parse_split
+from fairjax.data.columns import find_column, parse_categories
 from fairjax.data.files import read_columns
 from fairjax.data.images.options import Annotations, ImageOptions, Source
 from fairjax.data.images.originals import check_listed
 from fairjax.data.images.records import Example, write_records
 from fairjax.data.labels import find_label_and_sensitive
-from fairjax.data.sources import NO_SPLIT, TEST, TRAIN, VALIDATION, Split
-from fairjax.errors import InputError, listing
-
-_SPLIT_NAMES = {
-    **dict.fromkeys(("0", "train", "training"), TRAIN),
-    **dict.fromkeys(("1", "val", "valid", "validation"), VALIDATION),
-    **dict.fromkeys(("2", "test"), TEST),
-}
+from fairjax.data.sources import Split
+from fairjax.errors import InputError
 
 
 class ImageFolder(ImageOptions):
@@ -92,12 +87,4 @@ class ImageFolder(ImageOptions):
         if self.split != "official" or not self.split_column:
             return None
         name = find_column(self.split_column, columns, "data.split_column")
-        parts = parse_categories(name, columns[name])
-        if unknown := [part for part in parts.names if fold(part) not in _SPLIT_NAMES]:
-            raise InputError(
-                f"data.split_column: {name!r} has {listing(unknown, 3)}. Write train, validation "
-                "and test, or 0, 1 and 2."
-            )
-        return np.array([*(_SPLIT_NAMES[fold(part)] for part in parts.names), NO_SPLIT])[
-            parts.codes
-        ]
+        return parse_split(name, columns[name])

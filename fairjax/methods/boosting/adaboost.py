@@ -45,7 +45,9 @@ class Boosted(ModelOptions, AdaBoostOptions):
         return Stumps(scaling, self.rounds, len(prior_logits))
 
 
-@register("adaboost", AdaBoostOptions, sensitive_use="none", reads_columns=True)
+@register(
+    "adaboost", AdaBoostOptions, sensitive_use="none", reads_columns=True, sample_weights=True
+)
 def adaboost(options: AdaBoostOptions, data: Splits, trainer: Trainer) -> Fit:
     """A weighted vote of stumps, each fitted with more weight on the errors of those before it.
 
@@ -60,7 +62,7 @@ def adaboost(options: AdaBoostOptions, data: Splits, trainer: Trainer) -> Fit:
         raw = np.asarray(data.features)[data.train.positions]
         inputs = np.nan_to_num((raw - data.scaling.shift) * data.scaling.scale)
         try:
-            booster.fit(inputs, data.train.labels)
+            booster.fit(inputs, data.train.labels, data.train.sample_weights)
         except ValueError as error:
             raise SolveError("no stump is better than chance. Add inputs") from error
     stumps = _as_module(booster, data)

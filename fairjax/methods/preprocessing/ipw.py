@@ -13,7 +13,8 @@ def ipw_s(options: Options, data: Splits, trainer: Trainer) -> Fit:
     As in Lahoti et al., "Fairness without Demographics through Adversarially Reweighted Learning",
     NeurIPS 2020. Ours: the weights have a mean of 1, and a row without a group weighs 1.
     """
-    return trainer.fit(weights=balancing_weights(data.train.groups.codes))
+    groups = data.train.groups.codes
+    return trainer.fit(weights=balancing_weights(groups, data.train.sample_weights))
 
 
 @register("ipw_sy", sensitive_use="train", selection="class_balanced_accuracy")
@@ -23,4 +24,5 @@ def ipw_sy(options: Options, data: Splits, trainer: Trainer) -> Fit:
     So it balances the classes too, unlike Kamiran and Calders's reweighing. Its source, and what
     is ours, are those of `ipw_s`.
     """
-    return trainer.fit(weights=balancing_weights(data.train.cells(data.num_classes)))
+    cells = data.train.cells(data.num_classes)
+    return trainer.fit(weights=balancing_weights(cells, data.train.sample_weights))
