@@ -41,7 +41,7 @@ def audit(
         cuts: For a numeric sensitive column, the values at which a new group begins.
         decimal: The file's decimal mark, if the file does not show it.
         sheet: The sheet of a workbook.
-        confidence: The least chance that an interval holds the true value.
+        confidence: The chance that an interval should hold the true value.
         resamples: The number of draws behind the intervals.
         seed: For those draws.
 
