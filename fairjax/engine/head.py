@@ -9,7 +9,7 @@ import numpy as np
 
 from fairjax import influence
 from fairjax.data import Splits
-from fairjax.engine import newton, programs
+from fairjax.engine import newton, programs, ridge
 from fairjax.engine.feed import is_fed
 from fairjax.engine.fit import Fit
 from fairjax.engine.launcher import Program, Target, await_compilations, compile_once
@@ -124,6 +124,38 @@ class Head:
         scores: Any = self._weighted(np.asarray(found.scores))
         return found._replace(scores=scores)
 
+    def responses(
+        self, head: HeadFit, weights: np.ndarray, changes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """To first order, what each of `[changes, rows]` to the `weights` of `head` would do.
+
+        Returns the moves of the coefficients, and those of the logits: `[changes, logits, rows]`,
+        for the training and then the validation rows.
+        """
+        train, validation = self._rows["train"], self._rows["validation"]
+        deal, spec = train.batching.deal_weights, (train.batching, validation.batching)
+        at = (self._problem, deal(_in_lanes([weights]).T), head.coefficients[None])
+        # Equal parts share one program, and bound the memory that it needs.
+        parts = -(-len(changes) // (4 * LANES))
+        padded = np.pad(changes.astype(np.float32), ((0, -len(changes) % parts), (0, 0)))
+        found = [
+            self._run(_responses, spec, *at, deal(part.T), validation.inputs)
+            for part in np.split(padded, parts)
+        ]
+        moves, shifts = (np.concatenate(of)[: len(changes)] for of in zip(*found, strict=True))
+        return moves, shifts
+
+    def regress(self, targets: np.ndarray, known: np.ndarray, num_classes: int) -> np.ndarray:
+        """Learns `[validation rows, targets]` where `known`, from the features and within classes.
+
+        Returns `[targets, rows]` of training and then validation rows: how far above its class's
+        mean each row is expected to be. No row's own target enters its prediction.
+        """
+        train, validation = self._rows["train"], self._rows["validation"]
+        given = (validation.batching.deal_weights(x.astype(np.float32)) for x in (targets, known))
+        spec = (train.batching, validation.batching, num_classes)
+        return np.asarray(self._run(ridge.predict, spec, train[1:], validation[1:], *given))
+
     def finish(self, head: HeadFit) -> Fit:
         """The network with this head, charged with all the time that has been spent on both."""
         kernel, bias = head.coefficients.T[:-1], head.coefficients.T[-1]
@@ -174,6 +206,19 @@ def _embed(
 
 def _logits(batching: influence.Batching, inputs: jax.Array, heads: jax.Array) -> jax.Array:
     return batching.collect(newton.logits_of(inputs, heads).transpose(2, 3, 0, 1)).swapaxes(0, 1)
+
+
+def _responses(
+    spec: tuple[influence.Batching, influence.Batching],
+    problem: newton.Regression,
+    weights: jax.Array,
+    head: jax.Array,
+    changes: jax.Array,
+    other_inputs: jax.Array,
+) -> tuple[jax.Array, jax.Array]:
+    moves = newton.respond(problem, weights, head, changes)
+    shifts = [_logits(spec[0], problem.inputs, moves), _logits(spec[1], other_inputs, moves)]
+    return moves, jnp.concatenate(shifts, axis=1).swapaxes(1, 2)
 
 
 def _influences(

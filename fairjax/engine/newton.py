@@ -21,6 +21,7 @@ TOLERANCE = 1e-8
 _NOISE = 1e-6
 _MOST_STEPS = 100
 _STEP_ACCURACY, _MOST_PRODUCTS = 0.1, 200
+_RESPONSE_ACCURACY = 0.01  # No later step corrects it, as one does a step of the fit.
 _STALE = 3  # A step that takes this many products would have been cheaper with a new Hessian.
 _ROUNDING = 2e-6  # A loss that rises by less than this share has not been seen to rise.
 
@@ -105,6 +106,37 @@ def minimize(num_rows: int, problem: Regression, weights: jax.Array, start: jax.
     return Solved(last.coefficients + last.step, last.decrements)
 
 
+@jax.default_matmul_precision("highest")
+def respond(
+    problem: Regression, weights: jax.Array, minimum: jax.Array, changes: jax.Array
+) -> jax.Array:
+    """The influence of each lane of `changes` to `weights` on their `minimum`: -H⁻¹ Σ change ∇loss.
+
+    `weights` has one lane.
+    """
+    weights, changes = (lanes.swapaxes(1, 2)[:, :, None, :] for lanes in (weights, changes))
+
+    def part(batch: tuple) -> tuple[jax.Array, jax.Array]:
+        inputs, labels, changes = batch
+        probabilities, errors = _probabilities_and_errors(logits_of(inputs, minimum), labels)
+        return probabilities, changes * errors @ inputs
+
+    probabilities, gradients = jax.lax.map(part, (problem.inputs, problem.labels, changes))
+    hessian = _shared_hessian(problem, weights, probabilities, jnp.ones(1))
+    at = (problem, weights, probabilities, hessian)
+    return _newton_step(*at, gradients.sum(axis=0), _RESPONSE_ACCURACY)[0]
+
+
+def _probabilities_and_errors(logits: jax.Array, labels: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """An error is the slope of a row's loss by a logit."""
+    if logits.shape[1] == 1:
+        probabilities, truth = jax.nn.sigmoid(logits), labels[None, :] == 1
+    else:
+        probabilities = jax.nn.softmax(logits, axis=1)
+        truth = jax.nn.one_hot(labels, logits.shape[1], axis=0)
+    return probabilities, probabilities - truth[None]
+
+
 def _evaluate(
     problem: Regression, weights: jax.Array, coefficients: jax.Array
 ) -> tuple[tuple[jax.Array, jax.Array], jax.Array]:
@@ -113,14 +145,9 @@ def _evaluate(
     def add(totals: tuple, batch: tuple) -> tuple[tuple, jax.Array]:
         inputs, labels, weights = batch
         logits = logits_of(inputs, coefficients)
-        if logits.shape[1] == 1:
-            probabilities, truth = jax.nn.sigmoid(logits), labels[None, :] == 1
-        else:
-            probabilities = jax.nn.softmax(logits, axis=1)
-            truth = jax.nn.one_hot(labels, logits.shape[1], axis=0)
+        probabilities, errors = _probabilities_and_errors(logits, labels)
         losses = jax.vmap(lambda lane: cross_entropy(lane.T, labels))(logits)
-        slopes = weights * (probabilities - truth[None])
-        parts = (jnp.sum(weights[:, 0] * losses, axis=1), slopes @ inputs)
+        parts = (jnp.sum(weights[:, 0] * losses, axis=1), weights * errors @ inputs)
         return jax.tree.map(jnp.add, totals, parts), probabilities
 
     pull = problem.l2[None, None, :] * coefficients
@@ -152,6 +179,7 @@ def _newton_step(
     probabilities: jax.Array,
     hessian: jax.Array,
     gradients: jax.Array,
+    accuracy: float = _STEP_ACCURACY,
 ) -> tuple[jax.Array, jax.Array]:
     """Each lane's step, and how many products with the lanes' own Hessians that took."""
     shape, lanes = gradients.shape, len(gradients)
@@ -173,7 +201,7 @@ def _newton_step(
         return influence.sum_over(product, batches, pull).reshape(lanes, -1)
 
     step, _, products = influence.conjugate_gradient(
-        multiply, precondition, -gradients.reshape(lanes, -1), _STEP_ACCURACY, _MOST_PRODUCTS
+        multiply, precondition, -gradients.reshape(lanes, -1), accuracy, _MOST_PRODUCTS
     )
     return step.reshape(shape), products
 
