@@ -74,6 +74,8 @@ class Splits:
     validation: Rows
     augment: Augmentation = "none"  # Of training images.
     layout: Layout = dataclasses.field(default_factory=lambda: Layout(features=()))
+    class_names: tuple[str, ...] = ()  # For messages.
+    positive: int | None = 1  # None among more than two classes, unless the config names one.
 
     @property
     def class_shares(self) -> np.ndarray:
@@ -124,8 +126,8 @@ def draw_splits(table: Table, options: DataOptions, seed: int) -> tuple[Splits, 
         train = train._replace(sample_weights=weights / weights.mean())
     scaling = _scaling(table, options, train.positions)
     augment = options.augment if isinstance(options, ImageOptions) else "none"
-    splits = Splits(table.features, scaling, num_classes, train, validation, augment, table.layout)
-    return splits, test
+    about = (augment, table.layout, table.labels.names, table.positive)
+    return Splits(table.features, scaling, num_classes, train, validation, *about), test
 
 
 def pixel_scaling() -> Scaling:

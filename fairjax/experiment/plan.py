@@ -116,7 +116,9 @@ def make_plan(config: Config, mesh: Mesh | None = None, data_bytes: int | None =
         for entry, point, recipe, candidates in settings:
             table = tables.load(recipe.data.before_splitting())
             uses = {use_in_fitting(entry.name, one) for one in candidates.values()}
-            one_by_one = uses != {"none"} and table.sensitive
+            # Sampling by cells takes one attribute, whatever the method can do.
+            joined = METHODS[entry.name].joins_attributes and "train" not in uses
+            one_by_one = uses != {"none"} and not joined and table.sensitive
             for attribute in one_by_one or [None]:
                 name = RunId(entry.label, describe(point) or NO_SWEEP, seed, attribute)
                 runs.append(Run(name, entry.name, point, recipe, candidates, table))

@@ -4,6 +4,7 @@ from fairjax.methods import (  # noqa: F401
     ablations,
     boosting,
     class_balanced,
+    dfr,
     dynamic,
     erm,
     iffair,

@@ -24,6 +24,7 @@ class Method:
     Attributes:
         sensitive_use: It is handed no sensitive labels beyond these. It may depend on the options.
             Unless it is "none", the method runs once for each attribute.
+        joins_attributes: It runs once instead, and is handed all the attributes.
         selection: The rule that chooses an epoch, unless the config names another.
         sampling: How an epoch draws its rows, unless the config says otherwise.
         compares_two_groups: It needs two classes, two groups and rows in all four cells.
@@ -41,6 +42,7 @@ class Method:
     train: Callable[[Any, Splits, Trainer], Fit]
     options: type[Options]
     sensitive_use: SensitiveUse | Callable[[Any], SensitiveUse]
+    joins_attributes: bool = False
     selection: Selection = "best_accuracy"
     sampling: Sampling = "shuffle"
     compares_two_groups: bool = False

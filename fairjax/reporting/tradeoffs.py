@@ -165,7 +165,7 @@ def _as_metrics(line: logs.Line) -> Row:
 
 
 def _is_iffair(series: Series) -> bool:
-    return series.first["name"].startswith("iffair")
+    return series.first["name"] in ("iffair_uniform", "iffair_diverse")
 
 
 def _swept_knob(series: Series) -> str | None:
