@@ -23,17 +23,6 @@ if TYPE_CHECKING:
 _RESUME = "the same command resumes, without any --rerun"
 
 
-def _cache_compilations() -> None:
-    """Keeps compiled programs on disk, as compiling takes longer than training a small table."""
-    import jax
-
-    from fairjax.data import cache_folder
-
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
 def _list(arguments: argparse.Namespace) -> int:
     from fairjax import catalog
     from fairjax.experiment.imports import import_all
@@ -49,9 +38,9 @@ def _list(arguments: argparse.Namespace) -> int:
 def _set_up(arguments: argparse.Namespace) -> None:
     """What has to come before JAX first looks for devices."""
     allocator.forgo_arrow_thread()
-    from fairjax.data.cache import OFFLINE
+    from fairjax.data.cache import OFFLINE, cache_compilations
 
-    _cache_compilations()
+    cache_compilations()
     if arguments.offline:
         os.environ[OFFLINE] = "1"
     if arguments.joins:

@@ -1,5 +1,6 @@
 """Writes that a kill cannot leave half done."""
 
+import contextlib
 import csv
 import functools
 import io
@@ -8,9 +9,9 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -29,10 +30,17 @@ def write_atomically(path: Path, content: str | bytes, mode: int = 0o666) -> Non
     if is_remote(path):  # An object appears only once it is complete.
         path.write_bytes(data)
         return
+    with replacing(path, mode) as file:
+        file.write(data)
+
+
+@contextlib.contextmanager
+def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Yields a new local file, which takes the name `path` if the block ends well."""
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}{_PARTIAL}")
     try:
         with open(partial, "xb", opener=functools.partial(os.open, mode=mode)) as file:
-            file.write(data)
+            yield file
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)

@@ -19,6 +19,15 @@ def cache_folder() -> Path:
     return Path(folder).expanduser()
 
 
+def cache_compilations() -> None:
+    """Keeps compiled programs on disk, as compiling takes longer than training a small table."""
+    import jax
+
+    if jax.config.values["jax_compilation_cache_dir"] is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
 def check_may_prepare(what: object) -> None:
     """Call it before downloading or building anything that the cache lacks."""
     if os.environ.get(OFFLINE):

@@ -117,8 +117,9 @@ def parse_feature(name: str, column: pa.ChunkedArray, decimal: Decimal) -> np.nd
 
 def holds_dates(column: pa.ChunkedArray) -> bool:
     """Of a column that `parse_feature` has turned into numbers."""
-    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
-        return pa.types.is_timestamp(column.type) or pa.types.is_date(column.type)
+    kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if "string" not in str(kind):
+        return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
     texts = (fold(text.as_py() or "") for text in column)
     return bool(_DAY.fullmatch(next((text for text in texts if text not in MISSING), "")))
 

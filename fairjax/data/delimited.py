@@ -1,6 +1,6 @@
 """Reads the rows of a CSV file whose dialect is known."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -27,15 +27,35 @@ def read_rows(path: Path, dialect: Dialect, wanted: list[str], text: Collection[
     try:
         table = _read_typed(path, dialect, converting, text)
     except pa.ArrowInvalid as error:
-        if "invalid UTF8" in str(error):
-            raise _mixed_encodings(path) from None
-        check_quotes(path, dialect)
-        raise
+        raise _explain(path, dialect, error) from None
     if any(pa.types.is_binary(kind) for kind in table.schema.types):
         raise _mixed_encodings(path)
     if may_hide_rows(table, dialect):
         check_quotes(path, dialect)
     return table
+
+
+def stream_text(path: Path, dialect: Dialect) -> Iterator[pa.Table]:
+    """All columns as text, a block at a time."""
+    reading, checked = _reading(dialect), False
+    converting = pyarrow.csv.ConvertOptions(
+        column_types=dict.fromkeys(reading.column_names, pa.string())
+    )
+    try:
+        with pyarrow.csv.open_csv(path, reading, _parsing(dialect, None), converting) as batches:
+            for table in (pa.Table.from_batches([batch]) for batch in batches):
+                if not checked and (checked := may_hide_rows(table, dialect)):
+                    check_quotes(path, dialect)
+                yield table
+    except pa.ArrowInvalid as error:
+        raise _explain(path, dialect, error) from None
+
+
+def _explain(path: Path, dialect: Dialect, error: pa.ArrowInvalid) -> Exception:
+    if "invalid UTF8" in str(error):
+        return _mixed_encodings(path)
+    check_quotes(path, dialect)
+    return error
 
 
 def _read_typed(
@@ -81,9 +101,12 @@ def _reading(dialect: Dialect) -> pyarrow.csv.ReadOptions:
     )
 
 
-def _parsing(dialect: Dialect, skipped: list[pyarrow.csv.InvalidRow]) -> pyarrow.csv.ParseOptions:
+def _parsing(
+    dialect: Dialect, skipped: list[pyarrow.csv.InvalidRow] | None
+) -> pyarrow.csv.ParseOptions:
     def skip_if_empty(row: pyarrow.csv.InvalidRow) -> str:
-        skipped.append(row)
+        if skipped is not None:
+            skipped.append(row)
         return "error" if row.text.strip(SEPARATORS + ' "') else "skip"
 
     return pyarrow.csv.ParseOptions(

@@ -38,6 +38,7 @@ class Dialect(NamedTuple):
     encoding: str
     header: Header
     decimal: Decimal
+    is_for_excel: bool = False  # It is not plain UTF-8, which Excel would misread.
 
 
 def find_dialect(path: Path, sample: bytes, label: str, decimal: Decimal) -> Dialect:
@@ -53,7 +54,7 @@ def find_dialect(path: Path, sample: bytes, label: str, decimal: Decimal) -> Dia
     if header is None or not any(map(str.strip, lines[header.end :])):
         raise InputError(f"{path} is empty. Set data.path to a table with a header and rows.")
     decimal = decimal or _find_decimal(lines[header.end :][:200], header.separator)
-    return Dialect(decoded.encoding, header, decimal)
+    return Dialect(decoded.encoding, header, decimal, decoded.bom or decoded.encoding != "utf_8")
 
 
 def _find_header(lines: list[str], label: str) -> Header:

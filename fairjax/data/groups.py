@@ -53,9 +53,14 @@ def names_to_read(attributes: Iterable[str]) -> list[str]:
 
 
 def columns_of(attribute: str, names: Collection[str], role: str = "data.sensitive") -> list[str]:
-    """The columns that an attribute is made of. One whose own name has a `+` is not split."""
-    parts = [attribute] if fold(attribute) in map(fold, names) else attribute.split(CROSS)
-    return list(dict.fromkeys(find_column(part.strip(), names, role) for part in parts))
+    """The columns that an attribute is made of."""
+    found = (find_column(part.strip(), names, role) for part in parts_of(attribute, names))
+    return list(dict.fromkeys(found))
+
+
+def parts_of(attribute: str, names: Collection[str]) -> list[str]:
+    """A column whose own name has a `+` is not split."""
+    return [attribute] if fold(attribute) in map(fold, names) else attribute.split(CROSS)
 
 
 def _cut(

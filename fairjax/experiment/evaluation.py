@@ -7,18 +7,23 @@ import numpy as np
 from fairjax import metrics
 from fairjax.data import Categories, Rows, Splits, Table
 from fairjax.engine import Predictor
-from fairjax.engine.predictor import log_probabilities
+from fairjax.engine.calibration import Calibration
 from fairjax.errors import listing
 from fairjax.reporting.records import Measurement
 
 
-def evaluate(predictor: Predictor, table: Table, test: Rows) -> tuple[list[Measurement], list[str]]:
+def evaluate(
+    predictor: Predictor, table: Table, test: Rows, calibration: Calibration | None = None
+) -> tuple[list[Measurement], list[str]]:
     """A measurement for each sensitive attribute, or one without any; and what is undefined."""
     logits = predictor.logits(table.features, test.positions, test.sensitive)
     predictions, classes, positive = predictor.decide(logits), table.labels.names, table.positive
     everyone = metrics.GroupTable.of(test.labels, predictions, len(classes))
     overall = metrics.utility(everyone, positive)
-    overall["auc"] = metrics.auc(test.labels, log_probabilities(logits), positive)
+    overall["auc"] = metrics.auc(test.labels, (calibration or Calibration()).logs(logits), positive)
+    if calibration:
+        probabilities = calibration.probabilities(logits)
+        overall["brier"] = metrics.brier(test.labels, probabilities)
     if not test.sensitive:
         return [Measurement(attribute=None, metrics=_defined(overall))], []
 
@@ -37,6 +42,7 @@ def evaluate(predictor: Predictor, table: Table, test: Rows) -> tuple[list[Measu
                 metrics=_defined(values),
                 groups=list(groups.names),
                 counts=np.array(counts).tolist(),
+                expected=_sum_by_group(probabilities, groups) if calibration else [],
             )
         )
         notices += _undefined_rates(attribute, groups, classes, counts)
@@ -62,6 +68,12 @@ def with_training_weights(
         return measured.model_copy(update=found)
 
     return [described(measured) for measured in measurements]
+
+
+def _sum_by_group(probabilities: np.ndarray, groups: Categories) -> list[list[float]]:
+    size = len(groups.names) + 1
+    sums = [np.bincount(groups.codes + 1, of_class, size)[1:] for of_class in probabilities.T]
+    return np.transpose(sums).tolist()
 
 
 def _defined(values: dict[str, float]) -> dict[str, float | None]:

@@ -19,8 +19,9 @@ RESULT_COLUMNS = (
     "threshold",
     *(f"{gap}_floor" for gap in metrics.GAPS),
     *("predicted_change", "achieved_change"),
+    *("brier", "calibrated_threshold"),
 )
-GROUP_COLUMNS = (*RUN_COLUMNS, *metrics.GROUP_COLUMNS)
+GROUP_COLUMNS = (*RUN_COLUMNS, *metrics.GROUP_COLUMNS, "observed_rate", "predicted_rate")
 
 
 def results_csv(results: Sequence[Result]) -> str:
@@ -36,5 +37,9 @@ def _group_rows(result: Result) -> Iterator[dict[str, Any]]:
     for measured in filter(lambda measured: measured.groups, result.measurements):
         table = metrics.GroupTable(*map(np.array, measured.counts))
         run = (result.method, result.setting, result.seed, measured.attribute)
-        for record in table.records(measured.groups, result.classes):
-            yield dict(zip(RUN_COLUMNS, run, strict=True)) | record
+        expected = np.broadcast_to(measured.expected or np.nan, table.actual.shape)
+        rates = (metrics.Rate(rows, table.sizes).value.ravel() for rows in (table.actual, expected))
+        records = table.records(measured.groups, result.classes)
+        for record, observed, predicted in zip(records, *map(np.ndarray.tolist, rates), strict=True):
+            shares = {"observed_rate": observed, "predicted_rate": predicted}
+            yield dict(zip(RUN_COLUMNS, run, strict=True)) | record | shares

@@ -8,7 +8,7 @@ import numpy as np
 from fairjax import storage
 from fairjax.data import Rows, Splits
 from fairjax.engine import DivergedError, Fit, Judge, Trainer
-from fairjax.engine.predictor import log_probabilities
+from fairjax.engine.calibration import Calibration
 from fairjax.errors import InputError
 from fairjax.experiment.evaluation import evaluate, with_training_weights
 from fairjax.experiment.plan import Run, use_in_fitting
@@ -64,14 +64,16 @@ def train_run(
     among_inputs = recipe.data.sensitive_as_input and bool(run.table.sensitive)
     if method.hides_sensitive_inputs and not among_inputs:
         notices.append(_NOTHING_HIDDEN)
-    files = SavedModel(fit.predictor, run.table.layout, classes).files()
+    logits = fit.predictor.logits(run.table.features, validation.positions, validation.sensitive)
+    calibration = Calibration.fit(logits, validation.labels)
+    files = SavedModel(fit.predictor, run.table.layout, classes, calibration).files()
     files |= _log("log.csv", {key: one.log for key, one in fits.items()})
 
     test = test.about(attribute)
-    measurements, undefined = evaluate(fit.predictor, run.table, test)
+    measurements, undefined = evaluate(fit.predictor, run.table, test, calibration)
     if fit.weights is not None:
         measurements = with_training_weights(measurements, splits, fit.weights)
-    threshold = np.exp(log_probabilities(np.array([[fit.score.cut]])))[0, 1]
+    cut = np.array([[fit.score.cut]])
     result = Result(
         method=run.id.label,
         name=run.method,
@@ -86,7 +88,8 @@ def train_run(
         selection=judge.name,
         epoch=fit.score.epoch,
         tuned=tuned,
-        threshold=threshold if len(classes) == 2 else None,
+        threshold=Calibration().probabilities(cut)[0, 1] if len(classes) == 2 else None,
+        calibrated_threshold=calibration.probabilities(cut)[0, 1] if len(classes) == 2 else None,
         n_train=len(splits.train.positions),
         n_test=len(test.positions),
         train_seconds=sum(candidate.seconds for candidate in fits.values()),

@@ -2,27 +2,40 @@
 
 import dataclasses
 import io
+import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
+import jax
 import numpy as np
 from pydantic import BaseModel
 
-from fairjax.data import Layout
+from fairjax.data import Categories, Layout
 from fairjax.engine import Predictor, make_mesh
+from fairjax.engine.calibration import Calibration
 from fairjax.engine.predictor import Grouping
+from fairjax.engine.programs import Network
 from fairjax.errors import InputError
 from fairjax.models import ModelOptions
 from fairjax.models.registry import parse_saved
 from fairjax.paths import locate
-from fairjax.reporting.records import read_json
+from fairjax.reporting.records import FORMAT, read_json
+
+MODEL_FILES = ("model.npz", "model.json")
+_FEWEST_ROWS = 256
 
 
-class _Description(BaseModel):
+class _Format(BaseModel):
+    format: int = FORMAT
+
+
+class _Description(_Format):
     model: dict[str, Any]
     layout: Layout
     classes: tuple[str, ...]
     grouping: Grouping | None = None
+    calibration: Calibration = Calibration()
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -32,10 +45,18 @@ class SavedModel:
     predictor: Predictor
     layout: Layout
     classes: tuple[str, ...]
+    calibration: Calibration
 
     @property
     def model(self) -> ModelOptions:
         return self.predictor.model
+
+    def logits(self, matrix: np.ndarray, sensitive: Mapping[str, Categories]) -> np.ndarray:
+        """Of encoded rows. They are padded to a power of two, so that few shapes are compiled."""
+        size = max(1 << (len(matrix) - 1).bit_length(), _FEWEST_ROWS)
+        padded = np.pad(matrix, ((0, size - len(matrix)), (0, 0)))
+        outputs = self.predictor.compile(Network.apply, padded, np.arange(size, dtype=np.int32))()
+        return self.predictor.for_own_groups(outputs[: len(matrix)], sensitive)
 
     def files(self) -> dict[str, bytes | str]:
         """By name. The description comes last, as it marks the model as complete."""
@@ -46,18 +67,25 @@ class SavedModel:
             layout=self.layout,
             classes=self.classes,
             grouping=self.predictor.grouping,
+            calibration=self.calibration,
         )
-        return {"model.npz": arrays.getvalue(), "model.json": saved.model_dump_json()}
+        return dict(zip(MODEL_FILES, (arrays.getvalue(), saved.model_dump_json()), strict=True))
 
     @classmethod
     def load(cls, where: Path | str) -> Self:
         """Opens the model in a run's folder, on the devices of this process."""
         if not ((folder := locate(where)) / "model.json").exists():
             raise InputError(f"{folder} holds no model. Give the folder of a finished run.")
-        saved = read_json(folder / "model.json", _Description, "Pass --rerun to replace it.")
+        file, remedy = folder / "model.json", "Export it again, or pass --rerun to replace it."
+        if read_json(file, _Format, remedy).format > FORMAT:
+            raise InputError(f"A later fairjax wrote {folder}. Upgrade fairjax to open it.")
+        saved = read_json(file, _Description, remedy)
         model = parse_saved(saved.model)
-        with np.load(io.BytesIO((folder / "model.npz").read_bytes())) as file:
-            predictor = Predictor.from_arrays(dict(file), model, len(saved.classes), make_mesh())
-        return cls(
-            dataclasses.replace(predictor, grouping=saved.grouping), saved.layout, saved.classes
-        )
+        try:
+            with np.load(io.BytesIO((folder / "model.npz").read_bytes())) as arrays:
+                parts = (dict(arrays), model, len(saved.classes), make_mesh(jax.local_devices()))
+            predictor = Predictor.from_arrays(*parts)
+        except (EOFError, FileNotFoundError, KeyError, ValueError, zipfile.BadZipFile):
+            raise InputError(f"{folder / 'model.npz'} is missing or damaged. {remedy}") from None
+        predictor = dataclasses.replace(predictor, grouping=saved.grouping)
+        return cls(predictor, saved.layout, saved.classes, saved.calibration)

@@ -9,7 +9,7 @@ from fairjax.metrics.intervals import (
     rate_limits,
 )
 from fairjax.metrics.table import GROUP_COLUMNS, RATES, GroupTable, Rate
-from fairjax.metrics.utility import auc, cell_accuracies, utility
+from fairjax.metrics.utility import auc, brier, cell_accuracies, utility
 
 __all__ = [
     "GAPS",
@@ -20,6 +20,7 @@ __all__ = [
     "Rate",
     "Resampling",
     "auc",
+    "brier",
     "cell_accuracies",
     "gap_intervals",
     "gaps",

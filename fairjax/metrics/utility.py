@@ -34,6 +34,12 @@ def auc(labels: np.ndarray, scores: np.ndarray, positive: int | None) -> float:
     return float(np.mean([_one_against_rest(labels == c, scores[:, c]) for c in classes]))
 
 
+def brier(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean squared error of `[rows, classes]`: of one of two classes, or else of all."""
+    errors = probabilities - (labels[:, None] == np.arange(probabilities.shape[1]))
+    return float(np.square(errors[:, 1:] if errors.shape[1] == 2 else errors).sum() / len(labels))
+
+
 def _one_against_rest(is_positive: np.ndarray, scores: np.ndarray) -> float:
     positives, negatives = np.sort(scores[is_positive]), np.sort(scores[~is_positive])
     if not (positives.size and negatives.size):

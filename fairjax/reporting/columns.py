@@ -19,13 +19,13 @@ SETS = {
     "images": ("balanced_accuracy", "eo_mean", "accuracy_std"),
     "compas": ("accuracy", "eo_sum"),
     "iffair": ("dp_gap", "fpr_gap", "eo_mean", "error_gap", *OVERALL),
-    "all": (*UTILITIES, *DISPARITIES),
+    "all": (*UTILITIES, "brier", *DISPARITIES),
 }
 
 
 def parse(text: str) -> tuple[str, ...]:
     """The metrics in a list of metrics and sets, separated by commas."""
-    known = {metric: (metric,) for metric in (*UTILITIES, *DISPARITIES, *FLOORS)}
+    known = {metric: (metric,) for metric in (*UTILITIES, *DISPARITIES, *FLOORS, "brier")}
     choices = SETS | known
     names = [name.strip() for name in text.split(",")]
     for name in names:
@@ -42,7 +42,7 @@ def default(rows: Sequence[Row]) -> tuple[str, ...]:
 
 def without_groups(metrics: Sequence[str]) -> tuple[str, ...]:
     """What stands in for `metrics` where there is no sensitive attribute."""
-    return tuple(metrics) if set(metrics) <= set(OVERALL) else OVERALL
+    return tuple(metrics) if set(metrics) <= {*OVERALL, "brier"} else OVERALL
 
 
 def axes(metrics: Sequence[str]) -> tuple[str, str]:

@@ -20,14 +20,18 @@ class Stored(NamedTuple):
 
 
 def read_workdir(path: Path) -> Stored:
+    require_workdir(path)
+    manifest = read_manifest(path)
+    return Stored(path, manifest, read_results(path, manifest))
+
+
+def require_workdir(path: Path) -> None:
     if not (path / MANIFEST).is_file():
         cause = f"{path} has no {MANIFEST}" if path.is_dir() else f"There is no folder {path}"
         near = [file.parent for file in sorted(path.glob(f"*/{MANIFEST}"))]
         near += [parent for parent in path.parents if (parent / MANIFEST).is_file()]
         such_as = f", such as {listing(near, 3)}" if near else ""
         raise InputError(f"{cause}. Name a work directory of fairjax.main{such_as}.")
-    manifest = read_manifest(path)
-    return Stored(path, manifest, read_results(path, manifest))
 
 
 def read_manifest(path: Path) -> Manifest:

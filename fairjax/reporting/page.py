@@ -94,6 +94,9 @@ class _Writer:
         rates = tables.group_rates(all_series)
         note = element("p", "In brackets are the test rows behind each rate, as a mean over seeds.")
         yield _folded(rates.title, [draw_table(rates), note], len(rates.lines) <= _LONGEST_OPEN)
+        if (shares := tables.calibration(all_series)).lines:
+            note = element("p", "The predicted rate is the mean of the recalibrated probabilities.")
+            yield _folded(shares.title, [draw_table(shares), note], False)
         for figure in training.group_weights(all_series):
             yield self._figure(figure, where)
         for figure in tradeoffs.iffair_panels(all_series, self._styles):

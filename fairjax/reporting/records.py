@@ -50,6 +50,7 @@ class Measurement(BaseModel):
     metrics: dict[str, float | None]
     groups: list[str] = []
     counts: list[list[list[int]]] = []  # The fields of a `GroupTable`.
+    expected: list[list[float]] = []  # By group and class, the sum of the rows' probabilities.
     # By group and class: the training rows, and their mean weight in the last epoch. The mean of
     # all rows is 1. Both are empty for a method that weights no rows.
     train_counts: list[list[int]] = []
@@ -72,6 +73,7 @@ class Result(BaseModel):
     epoch: int
     tuned: str
     threshold: float | None
+    calibrated_threshold: float | None = None
     n_train: int
     n_test: int
     train_seconds: float

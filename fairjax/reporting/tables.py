@@ -122,6 +122,25 @@ def group_rates(all_series: Sequence[Series]) -> Table:
     return Table("Rates by group", header, lines, 3)
 
 
+def calibration(all_series: Sequence[Series]) -> Table:
+    """Of two classes, only the positive one."""
+    classes = all_series[0].first["classes"]
+    lines = []
+    for series in all_series:
+        seeds = [row["measured"] for row in series.rows.values()]
+        if not all(one.expected for one in seeds):
+            continue
+        brier = _cell([series.values("brier")], len(seeds), 1)
+        for g, group in enumerate(seeds[0].groups):
+            sizes = [sum(one.counts[0][g]) for one in seeds]
+            for c in range(len(classes)) if len(classes) > 2 else [1]:
+                observed = _rate([one.counts[0][g][c] for one in seeds], sizes)
+                predicted = _rate([one.expected[g][c] for one in seeds], sizes)
+                lines.append(Line([series.name, group, classes[c], observed, predicted, brier]))
+    header = ["method", "group", "class", "observed rate", "predicted rate", "brier, all rows"]
+    return Table("Probabilities by group", header, lines, 3)
+
+
 class _Entry(NamedTuple):
     name: tuple[str, str]  # The method and the setting.
     against: tuple[str, str] | None  # The same of its baseline.

@@ -37,6 +37,7 @@ def table(tmp_path_factory):
 def images(tmp_path_factory):
     """Of the network as it is built for an accelerator."""
     config = digits_config(methods=[{"name": "dynamic", "warmup": 1}], train={"epochs": 2})
+    config["model"]["channels"] = [5, 7]  # No other test may get this trace from JAX's cache.
     return compiled_by(config, tmp_path_factory.mktemp("images"), default_backend=lambda: "tpu")
 
 

@@ -1,0 +1,103 @@
+"""Scores a file with a trained model: `python -m fairjax.predict --workdir runs/a ...`."""
+
+import argparse
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairjax.arguments import Parser
+from fairjax.errors import InputError
+from fairjax.paths import locate
+
+# The readers' messages speak of a config, and this command has none.
+_OUR_TERMS = {
+    r"^data\.label: the (table has no column .*?)\. ": r"The \1, which the model reads. ",
+    r",? or list the column under data\.\w+( or data\.\w+)?| List it under data\.drop\.": "",
+    r"data\.path": "--input",
+    r"data\.decimal": "--decimal",
+}
+
+
+def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = Parser(
+        prog="python -m fairjax.predict",
+        description="Adds a trained model's predictions and probabilities to the rows of a file.",
+        allow_abbrev=False,
+    )
+    add, either = parser.add_argument, parser.add_mutually_exclusive_group(required=True)
+    either.add_argument("--workdir", help="of fairjax.main")
+    either.add_argument("--model", metavar="DIR", help="or a folder that --export wrote")
+    add("--method", help="its label in the work directory, if that has several")
+    add("--seed", type=int, metavar="N", help="(default: 0)")
+    add("--setting", help="as in results.csv, if there was a sweep")
+    add("--attribute", help="for a method that was trained once for each of several")
+    add("--input", type=Path, metavar="FILE", help="a table with the columns that the model reads")
+    add("--output", type=Path, metavar="FILE", help="a .csv, .tsv, .csv.gz or .parquet file")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: from the file)")
+    add("--export", type=Path, metavar="DIR", help="save the model as a folder of its own")
+    add(
+        "--import",
+        action="extend",
+        nargs="+",
+        default=[],
+        dest="imports",
+        metavar="MODULE",
+        help="modules or .py files that register a model of your own",
+    )
+    arguments = parser.parse_args(argv)
+    if bool(arguments.input) != bool(arguments.output) or not (arguments.input or arguments.export):
+        parser.error("Give both --input and --output, or --export")
+    choices = (arguments.method, arguments.seed, arguments.setting, arguments.attribute)
+    if arguments.model and choices.count(None) < len(choices):
+        parser.error(
+            "--model is one model, so leave out --method, --seed, --setting and --attribute"
+        )
+    return arguments
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    from fairjax.data.cache import cache_compilations
+    from fairjax.experiment import SavedModel
+    from fairjax.experiment.imports import import_all
+    from fairjax.reporting import terminal
+    from fairjax.scoring.choosing import export, find_run
+    from fairjax.scoring.files import score_file
+
+    cache_compilations()
+    import_all(arguments.imports)
+    choice = (arguments.method, arguments.setting, arguments.seed or 0, arguments.attribute)
+    folder = locate(arguments.model or arguments.workdir)
+    folder = folder if arguments.model else find_run(folder, *choice)
+    model = SavedModel.load(folder)
+    out, err = terminal.plain_console(), terminal.plain_console(stderr=True)
+    if arguments.export:
+        export(folder, arguments.export)
+        out.print(f"Model: {arguments.export}", soft_wrap=True)
+    if arguments.input:
+        counts, notices = score_file(model, arguments.input, arguments.output, arguments.decimal)
+        predicted = "; ".join(f"{count:,} {name!r}" for name, count in counts.items() if count)
+        out.print(f"Scored {sum(counts.values()):,} rows: {predicted or 'none'}.", soft_wrap=True)
+        out.print(f"Predictions: {arguments.output}", soft_wrap=True)
+        for notice in notices:
+            err.print(f"Warning: {notice}", soft_wrap=True)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 2 for bad input."""
+    try:
+        _run(_parse_arguments(argv))
+    except InputError as error:
+        message = str(error)
+        for theirs, ours in _OUR_TERMS.items():
+            message = re.sub(theirs, ours, message)
+        print(f"Error: {message}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"Error: {error}. Once that is mended, run the command again.", file=sys.stderr)
+        return 1
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Puts a finished run's model to use: finds it, exports it, and scores files with it."""

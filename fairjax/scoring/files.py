@@ -1,0 +1,64 @@
+"""Scores a file in bounded memory."""
+
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from fairjax.data.chunks import open_chunks
+from fairjax.data.columns import Decimal, fold
+from fairjax.errors import InputError
+from fairjax.experiment.saved_model import SavedModel
+from fairjax.scoring.scorer import Scorer
+from fairjax.scoring.writing import PREDICTION, check_output, writing
+
+
+class Tally(NamedTuple):
+    """What a file was given."""
+
+    counts: dict[str, int]  # Of the rows predicted to be of each class.
+    notices: list[str]
+
+
+def score_file(model: SavedModel, source: Path, output: Path, decimal: Decimal = None) -> Tally:
+    """Writes the rows of `source` with their predictions. After an error, `output` is as it was."""
+    Scorer.check(model)
+    chunks = open_chunks(source, model.layout.features[0].name, decimal)
+    check_output(output, source)
+    scorer = Scorer(model, chunks.schema.names, chunks.decimal, chunks.read)
+    probabilities = ((f"probability_{name}", pa.float32()) for name in model.classes)
+    classes, added = _typed(model.classes), [*probabilities]
+    schema = pa.schema([(PREDICTION, classes.type), *added])
+    if taken := [name for name in chunks.schema.names if fold(name) in map(fold, schema.names)]:
+        raise InputError(f"{source} has a column {taken[0]!r} already. Rename or remove it.")
+
+    counts = np.zeros(len(classes), np.int64)
+    writes: deque[Future[None]] = deque()
+    # One part is written while the next is scored.
+    with writing(output, chunks, schema) as write, ThreadPoolExecutor(1) as writer:
+        for part in filter(len, chunks.read()):
+            predicted, shares = scorer(part)
+            counts += np.bincount(predicted, minlength=len(classes))
+            columns = [*part.columns, classes.take(predicted), *shares.T.astype(np.float32, "C")]
+            scored = pa.table(columns, names=[*part.column_names, *schema.names])
+            writes.append(writer.submit(write, scored))
+            if len(writes) > 1:
+                writes.popleft().result()
+        for last in writes:
+            last.result()
+    return Tally(dict(zip(model.classes, counts.tolist(), strict=True)), scorer.notices())
+
+
+def _typed(classes: tuple[str, ...]) -> pa.Array:
+    """Whole numbers and Booleans keep their type, for a Parquet file."""
+    text = pa.array(classes)
+    for kind in (pa.int64(), pa.bool_()):
+        try:
+            if (typed := text.cast(kind)).cast(pa.string()) == text:
+                return typed
+        except pa.ArrowInvalid:
+            continue
+    return text
