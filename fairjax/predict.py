@@ -15,7 +15,7 @@ _OUR_TERMS = {
     r"^data\.label: the (table has no column .*?)\. ": r"The \1, which the model reads. ",
     r",? or list the column under data\.\w+( or data\.\w+)?| List it under data\.drop\.": "",
     r"data\.path": "--input",
-    r"data\.decimal": "--decimal",
+    r"data\.(decimal|sheet)": r"--\1",
 }
 
 
@@ -35,6 +35,7 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--input", type=Path, metavar="FILE", help="a table with the columns that the model reads")
     add("--output", type=Path, metavar="FILE", help="a .csv, .tsv, .csv.gz or .parquet file")
     add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: from the file)")
+    add("--sheet", help="of a workbook in which several have the columns")
     add("--export", type=Path, metavar="DIR", help="save the model as a folder of its own")
     add(
         "--import",
@@ -75,7 +76,8 @@ def _run(arguments: argparse.Namespace) -> None:
         export(folder, arguments.export)
         out.print(f"Model: {arguments.export}", soft_wrap=True)
     if arguments.input:
-        counts, notices = score_file(model, arguments.input, arguments.output, arguments.decimal)
+        files = (arguments.input, arguments.output)
+        counts, notices = score_file(model, *files, arguments.decimal, arguments.sheet)
         predicted = "; ".join(f"{count:,} {name!r}" for name, count in counts.items() if count)
         out.print(f"Scored {sum(counts.values()):,} rows: {predicted or 'none'}.", soft_wrap=True)
         out.print(f"Predictions: {arguments.output}", soft_wrap=True)

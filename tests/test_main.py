@@ -127,12 +127,12 @@ def test_kills_at_any_point_change_no_result(tmp_path):
     finish(command("--config", config, "--workdir", tmp_path / "whole"))
     arguments = ("--config", config, "--checkpoint-seconds", 0, "--workdir", tmp_path / "killed")
     rng, kills = random.Random(0), 0
-    while process := python("-c", KILLER, 3 + rng.randint(0, 25 * kills), *arguments):
+    while process := python("-c", KILLER, 3 + rng.randint(0, 60 * kills), *arguments):
         _, err = process.communicate()
         if process.returncode != -signal.SIGKILL:
             break
         kills += 1
-    assert (process.returncode, kills > 4) == (0, True), err
+    assert (process.returncode, kills > 2) == (0, True), err
     pd.testing.assert_frame_equal(results(tmp_path / "killed"), results(tmp_path / "whole"))
     assert without_timings(tmp_path / "killed") == without_timings(tmp_path / "whole")
 

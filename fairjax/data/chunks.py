@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from fairjax.data import delimited
+from fairjax.data import delimited, workbook
 from fairjax.data.columns import Decimal
 from fairjax.data.dialect import Dialect, find_dialect
 from fairjax.errors import InputError
@@ -27,13 +27,15 @@ class Chunks(NamedTuple):
     dialect: Dialect | None = None
 
 
-def open_chunks(path: Path, column: str, decimal: Decimal) -> Chunks:
+def open_chunks(path: Path, column: str, decimal: Decimal, sheet: str | None = None) -> Chunks:
     """The header is the line that has `column`."""
     if not path.is_file():
-        raise InputError(f"There is no file {path}. Give a CSV or Parquet file.")
+        raise InputError(f"There is no file {path}. Give a CSV, Parquet or Excel file.")
     with _explaining(path):
         with pa.input_stream(path) as stream:
             sample = stream.read(delimited.BLOCK_BYTES)
+        if sample.startswith(workbook.SIGNATURES):
+            return _sheet(workbook.read_sheet(path, column, sheet), decimal)
         if sample.startswith(b"PAR1"):
             return _parquet(path, decimal)
         if len(sample) == delimited.BLOCK_BYTES:
@@ -47,6 +49,13 @@ def open_chunks(path: Path, column: str, decimal: Decimal) -> Chunks:
 
     schema = pa.schema((name, pa.string()) for name in dialect.header.names)
     return Chunks(schema, read, dialect.decimal, dialect)
+
+
+def _sheet(sheet: workbook.Sheet, decimal: Decimal) -> Chunks:
+    """It is read whole, as a sheet has a million rows at most."""
+    names = sheet.header.names
+    table = pa.table([sheet.column_at(at, False, decimal) for at in range(len(names))], names)
+    return Chunks(table.schema, lambda: iter([_without_empty_rows(table)]), decimal)
 
 
 def _parquet(path: Path, decimal: Decimal) -> Chunks:

@@ -18,8 +18,10 @@ class Sheet(NamedTuple):
     rows: list[list[Any]]  # Those below the header.
 
     def column(self, name: str, as_text: bool, decimal: Decimal) -> pa.ChunkedArray:
+        return self.column_at(self.header.names.index(name), as_text, decimal)
+
+    def column_at(self, place: int, as_text: bool, decimal: Decimal) -> pa.ChunkedArray:
         """Numbers if every cell is one or is missing. Otherwise the text that a CSV file has."""
-        place = self.header.names.index(name)
         cells = [row[place] for row in self.rows]
         if not as_text and all(_is_number(cell) or fold(_text(cell)) in MISSING for cell in cells):
             return pa.chunked_array([[float(c) if _is_number(c) else None for c in cells]], "f8")

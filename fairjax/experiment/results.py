@@ -40,6 +40,8 @@ def _group_rows(result: Result) -> Iterator[dict[str, Any]]:
         expected = np.broadcast_to(measured.expected or np.nan, table.actual.shape)
         rates = (metrics.Rate(rows, table.sizes).value.ravel() for rows in (table.actual, expected))
         records = table.records(measured.groups, result.classes)
-        for record, observed, predicted in zip(records, *map(np.ndarray.tolist, rates), strict=True):
+        for record, observed, predicted in zip(
+            records, *map(np.ndarray.tolist, rates), strict=True
+        ):
             shares = {"observed_rate": observed, "predicted_rate": predicted}
             yield dict(zip(RUN_COLUMNS, run, strict=True)) | record | shares

@@ -13,11 +13,11 @@ from fairjax.errors import InputError
 from fairjax.experiment.evaluation import evaluate, with_training_weights
 from fairjax.experiment.plan import Run, use_in_fitting
 from fairjax.experiment.provenance import flatten_options, without_paths
-from fairjax.experiment.results import Result
 from fairjax.experiment.saved_model import SavedModel
 from fairjax.experiment.workdir import Outputs, library_versions
 from fairjax.influence import SolveError
 from fairjax.methods import METHODS
+from fairjax.reporting.records import Result
 from fairjax.reporting.settings import describe
 
 _COLLAPSED = (

@@ -15,9 +15,9 @@ from fairjax.errors import StoppedError
 from fairjax.experiment.clock import SharedClock
 from fairjax.experiment.lanes import Lanes
 from fairjax.experiment.plan import Plan, Run, RunId
-from fairjax.experiment.results import Result
 from fairjax.experiment.run import FIT_ERRORS, train_run
 from fairjax.experiment.workdir import Outputs, Workdir
+from fairjax.reporting.records import Result
 
 OnLog = Callable[[RunId, str, dict[str, float]], None]
 

@@ -23,10 +23,12 @@ class Tally(NamedTuple):
     notices: list[str]
 
 
-def score_file(model: SavedModel, source: Path, output: Path, decimal: Decimal = None) -> Tally:
+def score_file(
+    model: SavedModel, source: Path, output: Path, decimal: Decimal = None, sheet: str | None = None
+) -> Tally:
     """Writes the rows of `source` with their predictions. After an error, `output` is as it was."""
     Scorer.check(model)
-    chunks = open_chunks(source, model.layout.features[0].name, decimal)
+    chunks = open_chunks(source, model.layout.features[0].name, decimal, sheet)
     check_output(output, source)
     scorer = Scorer(model, chunks.schema.names, chunks.decimal, chunks.read)
     probabilities = ((f"probability_{name}", pa.float32()) for name in model.classes)

@@ -103,7 +103,9 @@ def _lines(table: pa.Table, separator: str) -> pa.Buffer:
     """Arrow quotes all text or none, and refuses none where a cell needs it."""
 
     def written(quoting: str) -> pa.Buffer:
-        options = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
+        options = pyarrow.csv.WriteOptions(
+            include_header=False, delimiter=separator, quoting_style=quoting
+        )
         pyarrow.csv.write_csv(table, sink := pa.BufferOutputStream(), options)
         return sink.getvalue()
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import sklearn.metrics as sk
 
-from fairjax import predict
+from fairjax import audit, predict
 from fairjax.data import delimited, draw_rows
 from fairjax.data.raw import sha256_of
 from tests.helpers import config_for, contents, digits_config, loans, plan_for, python, run
@@ -97,6 +97,7 @@ SAVERS = {
     "a.csv": as_people_save_it,
     "b.csv.gz": lambda frame, path: frame.to_csv(path, date_format="%d/%m/%Y"),
     "c.txt": lambda frame, path: frame.to_csv(path, sep="\t", encoding="utf-16", index=False),
+    "e.xlsx": lambda frame, path: frame.to_excel(path, startrow=2),
     "d.parquet": lambda frame, path: frame.astype({"region": "category"}).to_parquet(path),
 }
 
@@ -228,6 +229,33 @@ def test_a_damaged_or_later_model_is_refused(score, tmp_path, capsys, name, cont
     (tmp_path / "model" / name).write_text(content)
     assert predict.main(["--model", str(tmp_path / "model"), "--export", str(tmp_path / "b")]) == 2
     assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_audit_of_the_scored_test_rows_gives_the_runs_metrics(tmp_path, score, classes):
+    frame = loans(classes=classes)
+    frame.loc[::23, "sex"] = None
+    config = config_for(tmp_path, frame, {"sensitive": ["sex", "region"]}, methods=["dynamic"])
+    run(config, tmp_path / "w")
+    test = draw_rows(plan_for(config).tables[0], (0.6, 0.2, 0.2), 0)[2].positions
+    scored = score(frame.iloc[test], f"--workdir={tmp_path / 'w'}", "--method=dynamic")
+    words = [f"--input={scored}", "--label=y", f"--output={tmp_path / 'audit.csv'}"]
+    assert audit.main([*words, "--sensitive", "sex", "region"]) == 0
+    found, expected = pd.read_csv(tmp_path / "audit.csv"), pd.read_csv(tmp_path / "w/results.csv")
+    shared = [column for column in found if column in expected]
+    assert {"accuracy", "auc", "eo_sum", "dp_gap"} < set(shared)
+    pd.testing.assert_frame_equal(found[shared], expected[shared])
+
+
+def test_a_model_that_reads_groups_cuts_them_as_training_did(tmp_path, score):
+    frame = loans().assign(age=lambda frame: np.where(frame.sex == "f", 25, 45) + frame.index % 9)
+    data = {"sensitive": ["age"], "cuts": {"age": [40]}, "drop": ["sex"]}
+    config = config_for(tmp_path, frame, data, methods=["two_nb"])
+    (result,) = run(config, tmp_path / "w").results
+    test = draw_rows(plan_for(config).tables[0], (0.6, 0.2, 0.2), 0)[2].positions
+    scored = pd.read_csv(score(frame.iloc[test], f"--workdir={tmp_path / 'w'}", "--method=two_nb"))
+    brier = sk.brier_score_loss(scored.y, scored.probability_1)
+    assert result.measurements[0].metrics["brier"] == pytest.approx(brier)
 
 
 def test_several_classes_keep_their_numbers_and_the_likeliest_is_predicted(tmp_path, score):
