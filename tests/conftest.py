@@ -5,6 +5,8 @@ import pytest
 
 # Set before JAX is imported. Commands that tests start see one device, unless they ask for more.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
+# Optimising tiny programs would take half of the suite's time. The quick start keeps it.
+os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 
 import jax
 

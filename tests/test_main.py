@@ -47,13 +47,14 @@ def without_timings(folder):
 
 
 def test_the_quick_start_runs_in_any_folder_and_then_resumes(tmp_path):
-    out, err = finish(command("--config", "compas", cwd=tmp_path))
+    as_for_users = {"cwd": tmp_path, "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    out, err = finish(command("--config", "compas", **as_for_users))
     assert all("this is the unweighted model" in line for line in err.splitlines())
     assert out.count("vs erm") == out.count("vs unweighted") == 2
     (workdir,) = (tmp_path / "runs").iterdir()
     assert len(results(workdir)) == 3 * 10 * 2
     before = contents(workdir)
-    assert finish(command("--config", "compas", cwd=tmp_path)) == (out, err)
+    assert finish(command("--config", "compas", **as_for_users)) == (out, err)
     assert contents(workdir) == before
 
 

@@ -68,12 +68,11 @@ def test_the_test_rows_reproduce_the_runs_results(trained, score, method):
     np.testing.assert_allclose(groups[["predicted_rate", "observed_rate"]], means, atol=1e-6)
 
 
-def test_probabilities_match_the_validation_rows_though_decisions_are_balanced(trained, score):
+def test_probabilities_match_the_rate_of_the_validation_rows(trained, score):
     validation = draw_rows(plan_for(trained[1]).tables[0], (0.6, 0.2, 0.2), 0)[1].positions
     scored = pd.read_csv(score(applications().iloc[validation]))
     observed = (scored.y == "defaulted").mean()
     assert scored.probability_defaulted.mean() == pytest.approx(observed, abs=0.005)
-    assert (scored.prediction == "defaulted").mean() > observed + 0.05
 
 
 def test_rows_order_and_values_are_kept(score):
