@@ -53,6 +53,14 @@ def test_the_other_python_examples(tmp_path, monkeypatch):
     assert np.mean(scope["decisions"] == scope["plan"].tables[0].labels.codes) > 0.7
 
 
+def test_the_estimators_examples_and_that_weights_help_boosting():
+    scope = {}
+    exec("".join(blocks("docs/estimator.md", "python")), scope)
+    assert np.mean(scope["decisions"] == scope["y_test"]) > 0.82
+    (plain_accuracy, plain_gap), (accuracy, gap) = scope["measured"].values()
+    assert (gap < plain_gap, accuracy > plain_accuracy - 0.02) == (True, True)
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/configuration.md"])
 def test_example_configs_are_valid(page, tmp_path):
     for text in blocks(page, "yaml"):

@@ -138,7 +138,7 @@ def _understand(
     lost = {reason: count for reason, count in lost.items() if count}
     notices = (
         *(f"Left out {count:,} rows that have {reason}." for reason, count in lost.items()),
-        *(f"Left out column {name!r}: {_REASONS[why]}." for name, why in useless.items()),
+        *(_left_out(name, why) for name, why in useless.items()),
         *(notice for name, column in sensitive.items() for notice in check_groups(name, column)),
         *point_out_copies(inputs, (roles.label, labels), {n: groups[n] for n in roles.sensitive}),
     )
@@ -184,6 +184,23 @@ def _read_inputs(
             inputs[name] = parsed
     pa.default_memory_pool().release_unused()
     return inputs, useless
+
+
+def parse_inputs(
+    columns: dict[str, pa.ChunkedArray], least_rows: int
+) -> tuple[Layout, np.ndarray, list[str]]:
+    """For columns that are all meant as inputs: their layout, their matrix, and any notices."""
+    parsed = {name: _parse_input(name, raw, ".", False) for name, raw in columns.items()}
+    useless = {name: _why_useless(name, column, least_rows) for name, column in parsed.items()}
+    inputs = {name: column for name, column in parsed.items() if not useless[name]}
+    layout = Layout.of(inputs, least_rows)
+    _check_size(layout, len(next(iter(columns.values()))))
+    notices = [_left_out(name, why) for name, why in useless.items() if why]
+    return layout, layout.encode(inputs), notices
+
+
+def _left_out(name: str, why: str) -> str:
+    return f"Left out column {name!r}: {_REASONS[why]}."
 
 
 def _parse_input(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, get_args
 
@@ -37,6 +38,12 @@ def use_in_fitting(method: str, recipe: Recipe) -> SensitiveUse:
     """The sensitive labels that a method is handed."""
     by_sampling: SensitiveUse = "train" if recipe.train.sampling == "cells" else "none"
     return _furthest(METHODS[method].sensitive_use_with(recipe.options), by_sampling)
+
+
+def takes_one_attribute(method: str, recipes: Iterable[Recipe]) -> bool:
+    uses = {use_in_fitting(method, recipe) for recipe in recipes}
+    # Sampling by cells takes one attribute, whatever the method can do.
+    return uses != {"none"} and ("train" in uses or not METHODS[method].joins_attributes)
 
 
 def _furthest(*uses: SensitiveUse) -> SensitiveUse:
@@ -115,20 +122,23 @@ def make_plan(config: Config, mesh: Mesh | None = None, data_bytes: int | None =
     for seed in config.seeds:
         for entry, point, recipe, candidates in settings:
             table = tables.load(recipe.data.before_splitting())
-            uses = {use_in_fitting(entry.name, one) for one in candidates.values()}
-            # Sampling by cells takes one attribute, whatever the method can do.
-            joined = METHODS[entry.name].joins_attributes and "train" not in uses
-            one_by_one = uses != {"none"} and not joined and table.sensitive
+            one_by_one = takes_one_attribute(entry.name, candidates.values()) and table.sensitive
             for attribute in one_by_one or [None]:
                 name = RunId(entry.label, describe(point) or NO_SWEEP, seed, attribute)
                 runs.append(Run(name, entry.name, point, recipe, candidates, table))
+    check_runs(runs)
+    return Plan(config, runs, mesh, tables.cached)
+
+
+def check_runs(runs: list[Run]) -> None:
+    """Raises an `InputError` if one of them does not suit its rows."""
+    first_seed = runs[0].id.seed
     for run in runs:
         # Seeds differ only in their groups, and in their classes if rows are kept together.
         varies = run.sensitive_use != "none" or run.table.bookkeeping.units is not None
-        if run.id.seed == config.seeds[0] or varies:
-            _check(run, config.seeds[0])
+        if run.id.seed == first_seed or varies:
+            _check(run, first_seed)
     _rows.cache_clear()
-    return Plan(config, runs, mesh, tables.cached)
 
 
 _rows = functools.lru_cache(maxsize=4)(draw_rows)

@@ -1,7 +1,7 @@
 """One run, from its splits to the files that it leaves."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,14 +32,22 @@ _NOTHING_HIDDEN = (
 FIT_ERRORS = (DivergedError, SolveError)  # They stop one run, and not the others.
 
 
-def train_run(
-    run: Run, splits: Splits, test: Rows, make_trainer: Callable[..., Trainer]
-) -> Outputs:
-    """Fits every candidate, chooses one, and measures it."""
+class Trained(NamedTuple):
+    """What a run has before any test row is read."""
+
+    fits: dict[str, Fit]  # By their tuned values.
+    tuned: str  # The chosen one's.
+    model: SavedModel
+    selection: str
+    notices: list[str]
+
+
+def fit_run(run: Run, splits: Splits, make_trainer: Callable[..., Trainer]) -> Trained:
+    """Fits every candidate, chooses one, and calibrates it."""
     method, attribute = METHODS[run.method], run.id.attribute
     validation = splits.visible_to(run.sensitive_use, attribute).validation
     fits: dict[str, Fit] = {}
-    notices = []
+    notices: list[str] = []
     for number, (tuned, recipe) in enumerate(run.candidates.items()):
         data = splits.visible_to(use_in_fitting(run.method, recipe), attribute)
         judge = Judge(recipe.train, splits.class_shares, validation)
@@ -55,21 +63,31 @@ def train_run(
             notices.append(f"Tuning skipped {tuned}: {error}.")
 
     tuned = _choose(fits, judge)
-    fit, recipe, classes = fits[tuned], run.candidates[tuned], run.table.labels.names
+    fit = fits[tuned]
     if fit.predictor.grouping and run.sensitive_use != "predict":
         raise InputError(
             f"Method {run.method!r} made a model that predicts by group. Register it with "
             "sensitive_use='predict'."
         )
+    logits = fit.predictor.logits(run.table.features, validation.positions, validation.sensitive)
+    calibration = Calibration.fit(logits, validation.labels)
+    model = SavedModel(fit.predictor, run.table.layout, run.table.labels.names, calibration)
+    notices += [_COLLAPSED] if fit.score.collapsed else fit.notices
+    return Trained(fits, tuned, model, judge.name, notices)
+
+
+def train_run(
+    run: Run, splits: Splits, test: Rows, make_trainer: Callable[..., Trainer]
+) -> Outputs:
+    """Fits a run's model, and measures it."""
+    fits, tuned, model, selection, notices = fit_run(run, splits, make_trainer)
+    fit, recipe, method = fits[tuned], run.candidates[tuned], METHODS[run.method]
+    classes, calibration, test = model.classes, model.calibration, test.about(run.id.attribute)
     among_inputs = recipe.data.sensitive_as_input and bool(run.table.sensitive)
     if method.hides_sensitive_inputs and not among_inputs:
         notices.append(_NOTHING_HIDDEN)
-    logits = fit.predictor.logits(run.table.features, validation.positions, validation.sensitive)
-    calibration = Calibration.fit(logits, validation.labels)
-    files = SavedModel(fit.predictor, run.table.layout, classes, calibration).files()
-    files |= _log("log.csv", {key: one.log for key, one in fits.items()})
+    files = model.files() | _log("log.csv", {key: one.log for key, one in fits.items()})
 
-    test = test.about(attribute)
     measurements, undefined = evaluate(fit.predictor, run.table, test, calibration)
     if fit.weights is not None:
         measurements = with_training_weights(measurements, splits, fit.weights)
@@ -85,7 +103,7 @@ def train_run(
         seed=run.id.seed,
         sensitive_use=run.sensitive_use,
         sensitive_as_input=among_inputs and not method.hides_sensitive_inputs,
-        selection=judge.name,
+        selection=selection,
         epoch=fit.score.epoch,
         tuned=tuned,
         threshold=Calibration().probabilities(cut)[0, 1] if len(classes) == 2 else None,
@@ -95,7 +113,7 @@ def train_run(
         train_seconds=sum(candidate.seconds for candidate in fits.values()),
         classes=list(classes),
         measurements=measurements,
-        notices=[*notices, *([_COLLAPSED] if fit.score.collapsed else fit.notices), *undefined],
+        notices=[*notices, *undefined],
         versions=library_versions(),
     )
     if not (search := fit.search):

@@ -71,21 +71,30 @@ class SavedModel:
         )
         return dict(zip(MODEL_FILES, (arrays.getvalue(), saved.model_dump_json()), strict=True))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For scikit-learn, which pickles its estimators."""
+        return self._from_files, tuple(self.files().values())
+
     @classmethod
-    def load(cls, where: Path | str) -> Self:
-        """Opens the model in a run's folder, on the devices of this process."""
-        if not ((folder := locate(where)) / "model.json").exists():
-            raise InputError(f"{folder} holds no model. Give the folder of a finished run.")
-        file, remedy = folder / "model.json", "Export it again, or pass --rerun to replace it."
-        if read_json(file, _Format, remedy).format > FORMAT:
-            raise InputError(f"A later fairjax wrote {folder}. Upgrade fairjax to open it.")
-        saved = read_json(file, _Description, remedy)
-        model = parse_saved(saved.model)
-        try:
-            with np.load(io.BytesIO((folder / "model.npz").read_bytes())) as arrays:
-                parts = (dict(arrays), model, len(saved.classes), make_mesh(jax.local_devices()))
-            predictor = Predictor.from_arrays(*parts)
-        except (EOFError, FileNotFoundError, KeyError, ValueError, zipfile.BadZipFile):
-            raise InputError(f"{folder / 'model.npz'} is missing or damaged. {remedy}") from None
+    def _from_files(cls, arrays: bytes, description: str | bytes) -> Self:
+        saved = _Description.model_validate_json(description)
+        model, mesh = parse_saved(saved.model), make_mesh(jax.local_devices())
+        with np.load(io.BytesIO(arrays)) as file:
+            predictor = Predictor.from_arrays(dict(file), model, len(saved.classes), mesh)
         predictor = dataclasses.replace(predictor, grouping=saved.grouping)
         return cls(predictor, saved.layout, saved.classes, saved.calibration)
+
+    @classmethod
+    def load(cls, where: Path | str) -> Self:
+        """Opens the model in a run's folder or an exported one, on the devices of this process."""
+        arrays, description = (locate(where) / name for name in MODEL_FILES)
+        if not description.exists():
+            raise InputError(f"{where} holds no model. Give the folder of a finished run.")
+        remedy = "Export it again, or pass --rerun to replace it."
+        if read_json(description, _Format, remedy).format > FORMAT:
+            raise InputError(f"A later fairjax wrote {where}. Upgrade fairjax to open it.")
+        parse_saved(read_json(description, _Description, remedy).model)  # Names what is wrong.
+        try:
+            return cls._from_files(arrays.read_bytes(), description.read_bytes())
+        except (EOFError, FileNotFoundError, KeyError, ValueError, zipfile.BadZipFile):
+            raise InputError(f"{arrays} is missing or damaged. {remedy}") from None

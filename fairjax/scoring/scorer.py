@@ -43,9 +43,12 @@ class Scorer:
 
     def __call__(self, part: pa.Table) -> tuple[np.ndarray, np.ndarray]:
         """Each row's class, and its `[rows, classes]` probabilities."""
-        starts = range(0, len(part), self._block)
-        logits = np.concatenate([self._logits(part.slice(start, self._block)) for start in starts])
+        logits = self.logits(part)
         return self._model.predictor.decide(logits), self._model.calibration.probabilities(logits)
+
+    def logits(self, part: pa.Table) -> np.ndarray:
+        starts = range(0, len(part), self._block)
+        return np.concatenate([self._logits(part.slice(start, self._block)) for start in starts])
 
     def notices(self) -> list[str]:
         return self._encoder.notices()
