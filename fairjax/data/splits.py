@@ -40,6 +40,12 @@ class Rows(NamedTuple):
             return self
         return self._replace(sensitive={attribute: self.sensitive[attribute]})
 
+    def take(self, places: np.ndarray) -> Self:
+        """Some of these rows."""
+        sensitive = {name: of.take(places) for name, of in self.sensitive.items()}
+        own = None if self.sample_weights is None else self.sample_weights[places]
+        return type(self)(self.positions[places], self.labels[places], sensitive, own)
+
     @property
     def groups(self) -> Categories:
         """Of the only attribute: a method that uses sensitive labels runs once for each."""
@@ -81,6 +87,13 @@ class Splits:
     def class_shares(self) -> np.ndarray:
         """Each class's share of the training rows."""
         return np.bincount(self.train.labels, minlength=self.num_classes) / len(self.train.labels)
+
+    def input_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each column's mean and variance over the training rows, as a model reads it."""
+        shift, scale = self.scaling
+        own = _fit_scaling(np.asarray(self.features), self.train.positions, scale != 0)
+        deviations = np.divide(scale, own.scale, out=np.zeros_like(scale), where=own.scale != 0)
+        return (own.shift - shift) * scale, deviations**2
 
     def visible_to(self, use: SensitiveUse, attribute: str | None = None) -> Self:
         """These splits without the sensitive labels that `use` and `attribute` do not cover."""

@@ -34,3 +34,4 @@ class Fit(NamedTuple):
     notices: tuple[str, ...] = ()
     search: Search | None = None
     weights: np.ndarray | None = None  # Of each training row, in the last epoch or the last refit.
+    rule_state: Any = None  # Of its reweighting rule, after the last refresh.

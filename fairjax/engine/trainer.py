@@ -220,6 +220,7 @@ class Trainer:
         samples = self.options.sampling in ("classes", "cells")
         if weights is None and not (reweighting or objective or samples):
             return fit, progress
+        fit = fit._replace(rule_state=progress.state.rule_state)
         return fit._replace(weights=stepper.last_weights(progress.state)), progress
 
     @functools.cached_property

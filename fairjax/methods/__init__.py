@@ -6,6 +6,7 @@ from fairjax.methods import (  # noqa: F401
     class_balanced,
     dfr,
     dynamic,
+    dynamic_budget,
     erm,
     iffair,
     naive_bayes,

@@ -24,6 +24,7 @@ SMALL = {
     "grownet": {"stages": 2, "width": 4},
     "label_bias": {"rounds": 4},
     "semi_supervised": {"labelled": 0.5},
+    "xrm": {"twin_epochs": 2},
 }
 NO_WEIGHTED_EPOCH = {"warmup": 4}
 NEUTRAL = {
