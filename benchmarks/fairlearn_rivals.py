@@ -15,15 +15,15 @@ def inputs_of(splits, rows):
     return np.nan_to_num((raw - splits.scaling.shift) * splits.scaling.scale)
 
 
-def regression(solver="newton-cholesky"):
+def regression():
     """The same model as fairjax's `linear`, with the same penalty."""
-    return LogisticRegression(C=1, solver=solver, max_iter=1000)
+    return LogisticRegression(C=1, solver="newton-cholesky")
 
 
-def exponentiated_gradient(splits, bound=0.01, solver="newton-cholesky"):
+def exponentiated_gradient(splits, bound=0.01):
     """Agarwal et al., 2018. It predicts by a random draw among several models."""
     train, constraint = splits.train, reductions.EqualizedOdds(difference_bound=bound)
-    model = reductions.ExponentiatedGradient(regression(solver), constraint)
+    model = reductions.ExponentiatedGradient(regression(), constraint)
     model.fit(inputs_of(splits, train), train.labels, sensitive_features=train.groups.codes)
     return lambda rows: model.predict(inputs_of(splits, rows), random_state=0)
 

@@ -33,7 +33,7 @@ TABLES = {
     "law_school": "race",
     "communities": "black_share",
 }
-BUDGETS, BOUNDS = (0.005, 0.01, 0.02, 0.04, 0.08), (0.05, 0.01)
+BUDGETS, BOUNDS = (0.005, 0.01, 0.02, 0.04, 0.08), (0.01,)
 GAPS = {"eo": "eo_sum", "dp": "dp_gap", "tpr": "tpr_gap", "fpr": "fpr_gap", "error": "error_gap"}
 
 

@@ -2,12 +2,11 @@
 
 python -m benchmarks.iterated_speed [data set ...]
 
-Ours includes the unweighted fit. The rival gets the faster of two solvers, with one thread or all.
+Ours includes the unweighted fit. The rival gets the faster of one thread and all.
 """
 
-import itertools
+import functools
 import sys
-import time
 
 import threadpoolctl
 
@@ -23,16 +22,13 @@ def compare(name):
     (fit, splits), _ = linear_search(name, OURS)
     pools = threadpoolctl.ThreadpoolController()
 
-    def rival_seconds(way):
-        solver, threads = way
+    def rival_with(threads):
         with pools.limit(limits=threads):
-            began = time.perf_counter()
-            exponentiated_gradient(splits, solver=solver)
-            return time.perf_counter() - began
+            exponentiated_gradient(splits)
 
-    best = min(itertools.product(("newton-cholesky", "lbfgs"), {1, CORES}), key=rival_seconds)
-    jobs = {"ours": fit, "rival": lambda: rival_seconds(best)}
-    ours, rival = interleaved(jobs, rounds=3, pause=0.2).values()
+    rivals = {threads: functools.partial(rival_with, threads) for threads in {1, CORES}}
+    seconds = interleaved({OURS: fit} | rivals, rounds=3, pause=0.2)
+    ours, rival = seconds.pop(OURS), min(seconds.values())
     times = f"{ours:.3f} | {rival:.2f} ({rival / ours:.1f}x) | {cached:.2f} | {cold:.2f}"
     print(f"| {name} | {times} |", flush=True)
 
