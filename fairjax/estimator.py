@@ -24,6 +24,7 @@ from fairjax.scoring.scorer import Scorer
 
 _BATCH_SIZE, _LEAST_BATCH_SIZE, _LEAST_STEPS = 128, 8, 24
 _FOLDS = 4
+_NOT_OPTIONS = ("name", "model", "train", "sweep", "tune")
 
 
 class FairClassifier(ClassifierMixin, BaseEstimator):
@@ -95,6 +96,11 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             del self.model_  # A fit that fails must not leave it beside new classes.
         if not 0 < self.validation_fraction < 1:
             raise InputError("validation_fraction must be between 0 and 1.")
+        if misplaced := [key for key in self.options or {} if key in _NOT_OPTIONS]:
+            raise InputError(
+                f"options takes only the method's own, and {misplaced[0]!r} is not one. Use the "
+                "estimator's parameters, or a grid search."
+            )
         inputs = self._inputs(X, reset=True)
         y = column_or_1d(validate_data(FairClassifier(), y=y), warn=True)
         check_classification_targets(y)
@@ -137,6 +143,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             groups = list(_sensitive_columns(sensitive_features).values())
             if len(groups) != len(self._sensitive_names):
                 raise InputError(f"{self.method!r} predicts by group. Pass sensitive_features.")
+            check_consistent_length(*map(range, map(len, (*columns.values(), *groups))))
             columns |= zip(self._sensitive_names, groups, strict=True)
         table = pa.table(columns)
         scorer = Scorer(self.model_, table.column_names, ".", lambda: [table])
@@ -163,10 +170,10 @@ def fairness_weights(
     job, seed, weights = classifier._job(X, y, sensitive_features), classifier._seed(), []
     for turn in range(_FOLDS):
         _, found, notices = job.fit(1 / _FOLDS, seed, turn)
-        if found is None and not notices:
+        if found is None:
             raise InputError(f"{method!r} weights no rows. Choose a method that does.")
         _warn(notices)  # They say so where the unweighted model was kept.
-        weights.append(np.ones(len(y)) if found is None else found)
+        weights.append(found)
     means = np.nanmean(weights, axis=0)
     return means / means.mean()
 
@@ -174,20 +181,28 @@ def fairness_weights(
 def _sensitive_columns(values: Any) -> Columns:
     if values is None:
         return {}
-    if not (hasattr(values, "iloc") and values.ndim == 2):
-        array = np.asarray(values, dtype=object)
+    if not (isinstance(values, dict) or (hasattr(values, "iloc") and values.ndim == 2)):
+        if not (array := np.asarray(values, dtype=object)).ndim:
+            raise InputError("sensitive_features takes each row's group, and not a column's name.")
         values = dict(enumerate(array.reshape(len(array), -1).T))
     # Set apart from the names of the inputs, among which the same column may be.
-    named = ((f"sensitive {name}".replace(CROSS, " "), column) for name, column in values.items())
-    return {name: _arrow(column) for name, column in named}
+    named = [(f"sensitive {name}".replace(CROSS, " "), column) for name, column in values.items()]
+    if len(columns := {name: _arrow(column) for name, column in named}) < len(named):
+        raise InputError("sensitive_features has two columns of one name. Rename or remove one.")
+    return columns
 
 
 def _arrow(column: Any) -> pa.ChunkedArray:
     try:
         array = pa.array(column, from_pandas=True)
     except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers among text, as in a messy file.
-        array = pa.array(list(map(str, column)))
+        array = pa.array([None if _is_missing(cell) else str(cell) for cell in column])
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def _is_missing(cell: Any) -> bool:
+    """None, NaN, or one of pandas' own marks."""
+    return not pa.scalar(cell, from_pandas=True).is_valid
 
 
 def _plain(value: Any) -> Any:

@@ -83,6 +83,29 @@ def test_a_method_that_predicts_by_group_asks_for_it():
     assert (model.predict(X, sensitive_features=sex) == y).mean() > 0.65
     with pytest.raises(ValueError, match="Pass sensitive_features"):
         model.predict(X)
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        model.predict(X, sensitive_features=sex[1:])
+
+
+def test_missing_cells_among_mixed_types_stay_missing():
+    X, y, _ = rows()
+    model, X = FairClassifier("erm", epochs=1).fit(X, y), X[:5]
+    mixed, plain = [None, pd.NA, pd.NaT, "1.5", 2.0], [np.nan, np.nan, np.nan, 1.5, 2.0]
+    np.testing.assert_array_equal(*(model.predict_proba(X.assign(debt=d)) for d in (mixed, plain)))
+
+
+@pytest.mark.parametrize(
+    ("parameters", "groups", "message"),
+    [
+        ({"options": {"sweep": {"train.epochs": [1, 2]}}}, None, "'sweep' is not one"),
+        ({"validation_fraction": 0.999}, None, "no row left to train on"),
+        ({}, "sex", "not a column's name"),
+        ({}, pd.DataFrame(np.eye(800, 2), columns=["a", "a"]), "two columns of one name"),
+    ],
+)
+def test_bad_input_is_named(parameters, groups, message):
+    with pytest.raises(ValueError, match=message):
+        FairClassifier(**parameters).fit(*rows()[:2], sensitive_features=groups)
 
 
 def test_a_grid_search_routes_the_groups_through_a_pipeline():
@@ -109,7 +132,7 @@ def test_weights_are_those_of_the_method():
     expected = [1 / (4 * cells.loc[cell]) for cell in zip(sex, y, strict=True)]
     np.testing.assert_allclose(fairness_weights(X, y, sex, "ipw_sy"), expected, rtol=0.02)
     with pytest.raises(ValueError, match="weights no rows"):
-        fairness_weights(X, y, method="erm")
+        fairness_weights(X.assign(id=X.index), y, method="erm")  # Whatever else is warned of.
 
 
 def test_the_default_weights_narrow_another_learners_gap_on_new_rows():

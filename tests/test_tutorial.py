@@ -9,7 +9,7 @@ from tests.helpers import results
 from tests.test_docs import blocks
 
 PAGE = "docs/tutorial.md"
-SHORTER = {"fairjax.main": ["--config.seeds=1", "--config.train.epochs=3"]}
+SHORTER = {"fairjax.main": ["--config.seeds=1", "--config.train.epochs=2"]}
 
 
 def test_the_tutorial(tmp_path, monkeypatch, capsys):

@@ -15,6 +15,7 @@ from fairjax.data.labels import check_groups
 from fairjax.data.sources import TRAIN, VALIDATION
 from fairjax.data.table import parse_inputs
 from fairjax.engine import Launcher, Trainer, make_mesh, replicate
+from fairjax.errors import InputError
 from fairjax.experiment.config import Config
 from fairjax.experiment.plan import NO_SWEEP, Run, RunId, check_runs, takes_one_attribute
 from fairjax.experiment.run import fit_run
@@ -57,7 +58,13 @@ class Job:
 
     def fit(self, validation_share: float, seed: int, turn: int = 0) -> Fitted:
         """With a share of `1 / k`, the `k` turns of one seed validate on different rows."""
-        validating = _hold_out(self._table.labels.codes, validation_share, seed, turn)
+        labels = self._table.labels
+        validating = _hold_out(labels.codes, validation_share, seed, turn)
+        if len(absent := np.setdiff1d(labels.codes, labels.codes[~validating])):
+            raise InputError(
+                f"Class {labels.names[absent[0]]!r} has no row left to train on, once "
+                f"{validation_share:.1%} are held out for validation. Give it more rows."
+            )
         split = np.where(validating, VALIDATION, TRAIN)
         table, recipe = dataclasses.replace(self._table, fixed_split=split), self._recipe
         name = RunId(self._method, NO_SWEEP, seed, self._attribute)
@@ -66,8 +73,9 @@ class Job:
         trainer = functools.partial(Trainer, seed=seed, launcher=Launcher(self._mesh))
         trained = fit_run(run, splits, trainer)
 
-        weights = None
-        if (found := trained.fits[""].weights) is not None:
+        fit, weights = trained.fits[""], None
+        if fit.weights is not None or fit.search:  # A search may keep the unweighted model.
+            found = np.ones(1) if fit.weights is None else fit.weights
             weights = np.full(len(split), np.nan)
             weights[~validating] = found / (found.mean() or 1)
         return Fitted(trained.model, weights, self._notices + trained.notices)

@@ -13,7 +13,7 @@ from fairjax.data.columns import Decimal, fold
 from fairjax.errors import InputError
 from fairjax.experiment.saved_model import SavedModel
 from fairjax.scoring.scorer import Scorer
-from fairjax.scoring.writing import PREDICTION, check_output, writing
+from fairjax.scoring.writing import PREDICTION, PROBABILITY, check_output, writing
 
 
 class Tally(NamedTuple):
@@ -31,7 +31,7 @@ def score_file(
     chunks = open_chunks(source, model.layout.features[0].name, decimal, sheet)
     check_output(output, source)
     scorer = Scorer(model, chunks.schema.names, chunks.decimal, chunks.read)
-    probabilities = ((f"probability_{name}", pa.float32()) for name in model.classes)
+    probabilities = ((PROBABILITY + name, pa.float32()) for name in model.classes)
     classes, added = _typed(model.classes), [*probabilities]
     schema = pa.schema([(PREDICTION, classes.type), *added])
     if taken := [name for name in chunks.schema.names if fold(name) in map(fold, schema.names)]:

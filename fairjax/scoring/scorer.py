@@ -31,6 +31,7 @@ class Scorer:
         self._sensitive = find_places(wanted, names)
         cut = {fold(name): points for name, points in model.layout.cuts.items()}
         self._cuts = {name: cut[fold(name)] for name in wanted if fold(name) in cut}
+        self._ungrouped = 0
         self._block = 1 << max(_BLOCK_VALUES // model.layout.width, 1).bit_length()
 
     @staticmethod
@@ -51,9 +52,17 @@ class Scorer:
         return np.concatenate([self._logits(part.slice(start, self._block)) for start in starts])
 
     def notices(self) -> list[str]:
-        return self._encoder.notices()
+        notices = self._encoder.notices()
+        if self._ungrouped:
+            notices.append(
+                f"The model predicts by group, and {self._ungrouped:,} rows have no "
+                f"{self._attributes[0]!r} that it knows. They are scored without one."
+            )
+        return notices
 
     def _logits(self, block: pa.Table) -> np.ndarray:
         columns = {name: block[place] for name, place in self._sensitive.items()}
         sensitive = form_groups(columns, self._attributes, self._cuts, self._decimal)
+        if grouping := self._model.predictor.grouping:
+            self._ungrouped += int((grouping.places(sensitive) < 0).sum())
         return self._model.logits(self._encoder.encode(block), sensitive)

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import csv
 import io
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from fairjax.data.chunks import Chunks, open_chunks
 from fairjax.data.columns import is_flat
 from fairjax.errors import InputError
 
-PREDICTION = "prediction"
+PREDICTION, PROBABILITY = "prediction", "probability_"
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 # Text that a spreadsheet would run. Numbers and lone signs are safe, and stay as they are.
 _FORMULA = r"^([=@\t\r]|[-+].*[^\d.,eE+-])"
@@ -34,9 +35,17 @@ def check_output(path: Path, source: Path) -> None:
     if path.samefile(source):
         raise InputError(f"{path} is the input, which is never overwritten. Change --output.")
     with contextlib.suppress(InputError):
-        if not path.stat().st_size or PREDICTION in open_chunks(path, PREDICTION, ".").schema.names:
+        if not path.stat().st_size or _is_scored(open_chunks(path, PREDICTION, ".").schema.names):
             return
-    raise InputError(f"{path} exists, and holds no predictions. Remove it, or change --output.")
+    raise InputError(
+        f"{path} exists, and holds no predictions by this command. Remove it, or change --output."
+    )
+
+
+def _is_scored(names: list[str]) -> bool:
+    """Another program's file may have a `prediction` too, and a user may have added columns."""
+    added = names[names.index(PREDICTION) + 1 :] if PREDICTION in names else []
+    return len(added) > 1 and all(name.startswith(PROBABILITY) for name in added)
 
 
 @contextlib.contextmanager
@@ -46,6 +55,11 @@ def writing(path: Path, source: Chunks, added: pa.Schema) -> Iterator[Write]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with storage.replacing(path) as file:
         if path.suffix.lower() == ".parquet":
+            if twice := [name for name, count in Counter(schema.names).items() if count > 1]:
+                raise InputError(
+                    f"A Parquet file cannot hold two columns named {twice[0]!r}. Rename one, or "
+                    "end --output in .csv."
+                )
             with pyarrow.parquet.ParquetWriter(file, schema) as writer:
                 yield lambda part: writer.write_table(part.cast(schema))
         else:
@@ -85,8 +99,12 @@ def _csv(stream: pa.NativeFile, schema: pa.Schema, source: Chunks, tabs: bool) -
                 column = column.cast(column.type.value_type)
             if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
                 column = _guard(column)
-            elif place >= kept and source.decimal == ",":
+            elif dialect and dialect.decimal == ",":
                 column = pc.replace_substring(column.cast(pa.string()), ".", ",")
+            elif place < kept and pa.types.is_floating(column.type):
+                # Or an account's number would be written as 1.2345678901e+10.
+                with contextlib.suppress(pa.ArrowInvalid):
+                    column = column.cast(pa.int64())
             columns[place] = column
         stream.write(
             _lines(pa.table(columns, names=list(map(str, range(len(columns))))), separator)

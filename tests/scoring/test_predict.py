@@ -130,6 +130,26 @@ def test_parquet_keeps_its_types_and_its_text_stays_text_in_csv(score, tmp_path)
     assert notes.tolist() == ["'=1+1", "-5", "'+cmd|x"]
 
 
+def test_a_workbooks_numbers_stay_whole_and_have_one_decimal_mark(score, tmp_path):
+    accounts = ["12345678901234", "7"]
+    frame = applications(2).assign(account=list(map(int, accounts)))
+    frame.to_excel(tmp_path / "new.xlsx", index=False)
+    scored = pd.read_csv(score(tmp_path / "new.xlsx", "--decimal=,"), dtype={"account": str})
+    assert scored.account.tolist() == accounts
+    np.testing.assert_allclose(scored.income, frame.income)
+    np.testing.assert_allclose(scored[ADDED[1:]].sum(axis=1), 1, atol=1e-6)
+
+
+def test_parquet_is_not_given_two_columns_of_one_name(score):
+    frame = applications(3).assign(a=1, b=2).rename(columns={"b": "a"})
+    assert "two columns named 'a'" in score(frame, output="scored.parquet", status=2)
+
+
+def test_rows_without_a_known_group_are_counted(score):
+    score(applications(4).assign(sex=["f", "M", "x", None]), "--method=two_nb")
+    assert "2 rows have no 'sex' that it knows" in score.err
+
+
 def test_an_unseen_category_is_scored_and_counted(score):
     scored = pd.read_csv(score(applications(3).assign(region=["east", "north", "east"])))
     assert scored[ADDED].notna().all(axis=None)
@@ -168,6 +188,7 @@ def test_bad_input_is_named_and_the_last_output_stays(
         ("new.csv", "is the input"),
         ("link.csv", "is the input"),
         ("mine.csv", "holds no predictions"),
+        ("theirs.csv", "holds no predictions"),
         ("scored.xlsx", "End --output in"),
     ],
 )
@@ -175,6 +196,7 @@ def test_only_an_earlier_output_is_replaced(score, tmp_path, output, message):
     score(applications(5))
     (tmp_path / "link.csv").symlink_to("new.csv")
     (tmp_path / "mine.csv").write_text("a,b\n1,2\n")
+    (tmp_path / "theirs.csv").write_text("id,prediction\n1,2\n")
     before = contents(tmp_path)
     assert message in score(tmp_path / "new.csv", output=output, status=2)
     assert contents(tmp_path) == before
