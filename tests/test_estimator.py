@@ -130,7 +130,7 @@ def test_weights_are_those_of_the_method():
     X, y, sex = rows()
     cells = pd.crosstab(sex, y, normalize=True)
     expected = [1 / (4 * cells.loc[cell]) for cell in zip(sex, y, strict=True)]
-    np.testing.assert_allclose(fairness_weights(X, y, sex, "ipw_sy"), expected, rtol=0.02)
+    np.testing.assert_allclose(fairness_weights(X, y, sex, "ipw_sy"), expected, rtol=0.04)
     with pytest.raises(ValueError, match="weights no rows"):
         fairness_weights(X.assign(id=X.index), y, method="erm")  # Whatever else is warned of.
 

@@ -9,7 +9,8 @@ from tests.helpers import results
 from tests.test_docs import blocks
 
 PAGE = "docs/tutorial.md"
-SHORTER = {"fairjax.main": ["--config.seeds=1", "--config.train.epochs=2"]}
+TRAIN = "{epochs: 2, batch_size: 1000, learning_rate: 0.03}"
+SHORTER = {"fairjax.main": ["--config.seeds=1", "--config.model=linear", f"--config.train={TRAIN}"]}
 
 
 def test_the_tutorial(tmp_path, monkeypatch, capsys):
