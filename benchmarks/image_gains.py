@@ -52,9 +52,12 @@ class SharedWarmup(Checkpoints):
         if ends_warmup and progress.state.rule_state:
             self.file.write_bytes(pickle.dumps(jax.device_get(progress)))
 
-    def restore(self, name, like):
-        if not self.file.exists():
-            return None
+    was_fed = True
+
+    def restore(self, name):
+        return self if self.file.exists() else None
+
+    def progress(self, like):
         progress = pickle.loads(self.file.read_bytes())
         if like.rule_state:
             return progress

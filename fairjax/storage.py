@@ -74,10 +74,18 @@ def remove_atomically(folder: Path) -> None:
     if is_remote(folder):
         folder.rmtree(missing_ok=True)  # type: ignore[attr-defined]
         return
-    doomed = folder.with_name(f".{folder.name}.removed")
-    shutil.rmtree(doomed, ignore_errors=True)
+    shutil.rmtree(doomed := _doomed(folder), ignore_errors=True)
     if folder.exists():
         shutil.rmtree(folder.rename(doomed))
+
+
+def is_removed(folder: Path) -> bool:
+    """Whether nothing is left of it, under any name."""
+    return not (folder.exists() or _doomed(folder).exists())
+
+
+def _doomed(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}.removed")
 
 
 def to_csv(rows: Sequence[Mapping[str, Any]], columns: Iterable[str] | None = None) -> str:

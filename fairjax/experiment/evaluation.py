@@ -11,19 +11,20 @@ from fairjax.engine.calibration import Calibration
 from fairjax.errors import listing
 from fairjax.reporting.records import Measurement
 
+_AS_THEY_ARE = Calibration()
+
 
 def evaluate(
-    predictor: Predictor, table: Table, test: Rows, calibration: Calibration | None = None
+    predictor: Predictor, table: Table, test: Rows, calibration: Calibration = _AS_THEY_ARE
 ) -> tuple[list[Measurement], list[str]]:
     """A measurement for each sensitive attribute, or one without any; and what is undefined."""
     logits = predictor.logits(table.features, test.positions, test.sensitive)
     predictions, classes, positive = predictor.decide(logits), table.labels.names, table.positive
     everyone = metrics.GroupTable.of(test.labels, predictions, len(classes))
     overall = metrics.utility(everyone, positive)
-    overall["auc"] = metrics.auc(test.labels, (calibration or Calibration()).logs(logits), positive)
-    if calibration:
-        probabilities = calibration.probabilities(logits)
-        overall["brier"] = metrics.brier(test.labels, probabilities)
+    overall["auc"] = metrics.auc(test.labels, calibration.logs(logits), positive)
+    probabilities = calibration.probabilities(logits)
+    overall["brier"] = metrics.brier(test.labels, probabilities)
     if not test.sensitive:
         return [Measurement(attribute=None, metrics=_defined(overall))], []
 
@@ -42,7 +43,7 @@ def evaluate(
                 metrics=_defined(values),
                 groups=list(groups.names),
                 counts=np.array(counts).tolist(),
-                expected=_sum_by_group(probabilities, groups) if calibration else [],
+                expected=_sum_by_group(probabilities, groups),
             )
         )
         notices += _undefined_rates(attribute, groups, classes, counts)

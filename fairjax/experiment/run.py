@@ -7,7 +7,7 @@ import numpy as np
 
 from fairjax import storage
 from fairjax.data import Rows, Splits
-from fairjax.engine import DivergedError, Fit, Judge, Trainer
+from fairjax.engine import DivergedError, Fit, Judge, Predictor, Trainer
 from fairjax.engine.calibration import Calibration
 from fairjax.errors import InputError
 from fairjax.experiment.evaluation import evaluate, with_training_weights
@@ -69,8 +69,7 @@ def fit_run(run: Run, splits: Splits, make_trainer: Callable[..., Trainer]) -> T
             f"Method {run.method!r} made a model that predicts by group. Register it with "
             "sensitive_use='predict'."
         )
-    logits = fit.predictor.logits(run.table.features, validation.positions, validation.sensitive)
-    calibration = Calibration.fit(logits, validation.labels)
+    calibration = _calibrate(fit.predictor, run, splits)
     model = SavedModel(fit.predictor, run.table.layout, run.table.labels.names, calibration)
     notices += [_COLLAPSED] if fit.score.collapsed else fit.notices
     return Trained(fits, tuned, model, judge.name, notices)
@@ -124,15 +123,22 @@ def train_run(
     by_row = {"row_id": run.table.row_ids[splits.train.positions], **search.by_row}
     if (own := splits.train.sample_weights) is not None and "sample_weight" in by_row:
         by_row["sample_weight"] = (by_row["sample_weight"] * own).astype(np.float32)
+    before = _calibrate(search.unweighted, run, splits)
     searched = {
         "selection": search.rule,
         "tuned": ",".join(dict.fromkeys(filter(None, [tuned, describe(search.chosen)]))),
-        "unweighted": evaluate(search.unweighted, run.table, test)[0],
+        "unweighted": evaluate(search.unweighted, run.table, test, before)[0],
         "predicted_change": search.predicted_change,
         "achieved_change": search.achieved_change,
     }
     private = {"weights.csv": storage.numbers_to_csv(by_row)}
     return Outputs(result.model_copy(update=searched), files, private)
+
+
+def _calibrate(predictor: Predictor, run: Run, splits: Splits) -> Calibration:
+    rows = splits.visible_to(run.sensitive_use, run.id.attribute).validation
+    logits = predictor.logits(run.table.features, rows.positions, rows.sensitive)
+    return Calibration.fit(logits, rows.labels)
 
 
 def _choose(fits: Mapping[str, Fit], judge: Judge) -> str:

@@ -118,7 +118,7 @@ class _Crew:
         left = {
             number: run.id
             for number, run in enumerate(self._lanes.runs)
-            if not workdir.is_finished(run.id) or workdir.checkpoints(run.id).exists()
+            if not (workdir.is_finished(run.id) and storage.is_removed(workdir.checkpoints(run.id)))
         }
         workdir.take_over(left.values())
         return list(left)

@@ -13,8 +13,8 @@ from tests import oracles
 from tests.helpers import config_for, loans, standardized, trainer_for
 
 
-def linear_trainer(folder, frame=None, devices=1, **train):
-    return trainer_for(config_for(folder, frame, model="linear", train=train), devices)[0]
+def linear_trainer(folder, frame=None, devices=1, data=None, **train):
+    return trainer_for(config_for(folder, frame, data, model="linear", train=train), devices)[0]
 
 
 def probabilities(logits):
@@ -72,7 +72,7 @@ def test_many_identical_rows_in_order_of_class_reach_the_optimum(tmp_path):
 
 def test_a_head_too_wide_to_factor(tmp_path):
     frame = loans(3000).assign(shop=[f"s{row % 1100}" for row in range(3000)])
-    trainer = linear_trainer(tmp_path, frame)
+    trainer = linear_trainer(tmp_path, frame, data={"min_category_rows": 1})
     head = trainer.fit_head()
     assert head.initial.coefficients.size > influence.MOST_FACTORED
     assert_scikit_learns(trainer, head.initial, None)

@@ -106,7 +106,7 @@ def test_many_classes_and_groups_or_no_groups(tmp_path):
     table = results(tmp_path / "w")
     assert table.attribute.tolist() == ["sex", "region"] * 2
     assert (
-        table.drop(columns=["tuned", "threshold", "predicted_change", "achieved_change"])
+        table.drop(columns=["tuned", *table.filter(regex="threshold|_change")])
         .notna()
         .all(axis=None)
     )
