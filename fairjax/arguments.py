@@ -1,9 +1,9 @@
-"""The command line of `fairjax.main`."""
+"""The command line of `fairjax.main`, and what the other commands share of it."""
 
 import argparse
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from fairjax.errors import InputError, suggest
@@ -16,6 +16,30 @@ class Parser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See --help.")
+
+    def add_imports(self, what: str) -> None:
+        self.add_argument(
+            "--import",
+            action="extend",
+            nargs="+",
+            default=[],
+            dest="imports",
+            metavar="MODULE",
+            help=f"modules or .py files that register {what} of your own",
+        )
+
+
+def exit_status(command: Callable[[], None], reword: Callable[[str], str] = str) -> int:
+    """Runs a command that has nothing to resume. Bad input gives 2, and a failed write 1."""
+    try:
+        command()
+    except InputError as error:
+        print(f"Error: {reword(str(error))}", file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(f"Error: {error}. Once that is mended, run the command again.", file=sys.stderr)
+        return 1
+    return 0
 
 
 def _make_parser() -> Parser:
@@ -35,15 +59,7 @@ def _make_parser() -> Parser:
         metavar="WHAT",
         help="show methods, data, models or configs with their options, or one of them by name",
     )
-    add(
-        "--import",
-        action="extend",
-        nargs="+",
-        default=[],
-        dest="imports",
-        metavar="MODULE",
-        help="modules or .py files that register methods, models or data sets of your own",
-    )
+    parser.add_imports("methods, models or data sets")
     add("--reduced", action="store_true", help="run the config's small variant, for a CPU")
     add("--workdir", help="for all output (default: this config's folder under runs/)")
     add(

@@ -6,8 +6,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairjax.arguments import Parser
-from fairjax.errors import InputError
+from fairjax.arguments import Parser, exit_status
 from fairjax.paths import locate
 
 # The readers' messages speak of a config, and this command has none.
@@ -37,15 +36,7 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add("--decimal", choices=(".", ","), metavar="MARK", help="'.' or ',' (default: from the file)")
     add("--sheet", help="of a workbook in which several have the columns")
     add("--export", type=Path, metavar="DIR", help="save the model as a folder of its own")
-    add(
-        "--import",
-        action="extend",
-        nargs="+",
-        default=[],
-        dest="imports",
-        metavar="MODULE",
-        help="modules or .py files that register a model of your own",
-    )
+    parser.add_imports("a model")
     arguments = parser.parse_args(argv)
     if bool(arguments.input) != bool(arguments.output) or not (arguments.input or arguments.export):
         parser.error("Give both --input and --output, or --export")
@@ -85,20 +76,15 @@ def _run(arguments: argparse.Namespace) -> None:
             err.print(f"Warning: {notice}", soft_wrap=True)
 
 
+def _in_our_terms(message: str) -> str:
+    for theirs, ours in _OUR_TERMS.items():
+        message = re.sub(theirs, ours, message)
+    return message
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input."""
-    try:
-        _run(_parse_arguments(argv))
-    except InputError as error:
-        message = str(error)
-        for theirs, ours in _OUR_TERMS.items():
-            message = re.sub(theirs, ours, message)
-        print(f"Error: {message}", file=sys.stderr)
-        return 2
-    except OSError as error:
-        print(f"Error: {error}. Once that is mended, run the command again.", file=sys.stderr)
-        return 1
-    return 0
+    return exit_status(lambda: _run(_parse_arguments(argv)), _in_our_terms)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairjax.arguments import Parser
+from fairjax.arguments import Parser, exit_status
 from fairjax.errors import InputError, listing
 from fairjax.paths import locate
 from fairjax.reporting import columns, folders, latex, markdown, output, page, tables, terminal
@@ -82,15 +82,7 @@ def _run(arguments: argparse.Namespace) -> None:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input."""
-    try:
-        _run(_parse_arguments(argv))
-    except InputError as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
-    except OSError as error:
-        print(f"Error: {error}. Once that is mended, run the command again.", file=sys.stderr)
-        return 1
-    return 0
+    return exit_status(lambda: _run(_parse_arguments(argv)))
 
 
 if __name__ == "__main__":

@@ -1,7 +1,5 @@
 """Reads a file a part at a time, with every value as it is there."""
 
-import contextlib
-import csv
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +11,7 @@ import pyarrow.parquet
 from fairjax.data import delimited, workbook
 from fairjax.data.columns import Decimal
 from fairjax.data.dialect import Dialect, find_dialect
+from fairjax.data.files import explaining, read_start
 from fairjax.errors import InputError
 
 _PARQUET_VALUES = 1 << 22
@@ -31,19 +30,16 @@ def open_chunks(path: Path, column: str, decimal: Decimal, sheet: str | None = N
     """The header is the line that has `column`."""
     if not path.is_file():
         raise InputError(f"There is no file {path}. Give a CSV, Parquet or Excel file.")
-    with _explaining(path):
-        with pa.input_stream(path) as stream:
-            sample = stream.read(delimited.BLOCK_BYTES)
+    with explaining(path):
+        sample = read_start(path)
         if sample.startswith(workbook.SIGNATURES):
             return _sheet(workbook.read_sheet(path, column, sheet), decimal)
         if sample.startswith(b"PAR1"):
             return _parquet(path, decimal)
-        if len(sample) == delimited.BLOCK_BYTES:
-            sample = sample.rpartition(b"\n")[0] or sample
         dialect = find_dialect(path, sample, column, decimal)
 
     def read() -> Iterator[pa.Table]:
-        with _explaining(path):
+        with explaining(path):
             for part in delimited.stream_text(path, dialect):
                 yield _without_empty_rows(part.rename_columns(dialect.header.names))
 
@@ -64,7 +60,7 @@ def _parquet(path: Path, decimal: Decimal) -> Chunks:
     def read() -> Iterator[pa.Table]:
         # Buffered, or a whole row group would be read at once.
         options = {"buffer_size": 1 << 20, "pre_buffer": False}
-        with _explaining(path), pyarrow.parquet.ParquetFile(path, **options) as file:
+        with explaining(path), pyarrow.parquet.ParquetFile(path, **options) as file:
             for batch in file.iter_batches(max(_PARQUET_VALUES // len(schema), 1)):
                 yield _without_empty_rows(pa.Table.from_batches([batch]))
 
@@ -80,13 +76,3 @@ def _without_empty_rows(table: pa.Table) -> pa.Table:
         if not pc.any(empty).as_py():
             return table
     return table.filter(pc.invert(empty))
-
-
-@contextlib.contextmanager
-def _explaining(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, UnicodeError, csv.Error, pa.ArrowException) as error:
-        raise InputError(
-            f"Cannot read {path}: {error}. Mend the file or export it again."
-        ) from None

@@ -1,7 +1,8 @@
 """Reads the columns of a CSV, Parquet or Excel file."""
 
+import contextlib
 import csv
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,9 +36,8 @@ def read_columns(
     if not path.is_file():
         raise InputError(f"There is no file {path}. Set data.path to a CSV, Parquet or Excel file.")
     named = {fold(name) for name in (label, *as_text)}
-    try:
-        with pa.input_stream(path) as stream:
-            sample = stream.read(delimited.BLOCK_BYTES)
+    with explaining(path):
+        sample = read_start(path)
         if sample.startswith(workbook.SIGNATURES):
             found = workbook.read_sheet(path, label, sheet)
             wanted = _wanted(path, found.header.names, found.header.unnamed, named)
@@ -46,12 +46,26 @@ def read_columns(
             raise InputError(f"{path} is not a workbook, and has no sheet {sheet!r}. Name none.")
         if sample.startswith(b"PAR1"):
             return Columns(_read_parquet(path, named), decimal or ".")
-        if len(sample) == delimited.BLOCK_BYTES:
-            sample = sample.rpartition(b"\n")[0] or sample  # End on a whole character.
         dialect = find_dialect(path, sample, label, decimal)
         wanted = _wanted(path, dialect.header.names, dialect.header.unnamed, named)
         table = delimited.read_rows(path, dialect, wanted, named)
         return Columns(dict(zip(wanted, table.columns, strict=True)), dialect.decimal)
+
+
+def read_start(path: Path) -> bytes:
+    """Enough to tell how a file is written."""
+    with pa.input_stream(path) as stream:
+        sample = stream.read(delimited.BLOCK_BYTES)
+    if len(sample) < delimited.BLOCK_BYTES:
+        return sample
+    return sample.rpartition(b"\n")[0] or sample  # End on a whole character.
+
+
+@contextlib.contextmanager
+def explaining(path: Path) -> Iterator[None]:
+    """Turns the errors of the libraries that read `path` into bad input."""
+    try:
+        yield
     except (OSError, UnicodeError, csv.Error, pa.ArrowException) as error:
         raise InputError(
             f"Cannot read {path}: {error}. Mend the file or export it again."
