@@ -48,16 +48,20 @@ def access(rows: Sequence[Row]) -> list[str]:
 
 def changes(rows: Sequence[Row]) -> Iterator[str]:
     """How well each search's influences foretold the change in its target."""
+    searched: dict[tuple[str, str, float, float], list[str]] = defaultdict(list)
     for attribute, all_series in by_attribute(rows).items():
         for series in filter(lambda series: series.first.get("unweighted"), all_series):
             setting = f" at {series.first['setting']}" if series.first["point"] else ""
             predicted, achieved = (
-                series.estimate(f"{k}_change") for k in ("predicted", "achieved")
+                series.estimate(f"{k}_change").mean for k in ("predicted", "achieved")
             )
-            yield (
-                f"{series.first['method']} by {attribute}{setting} changed its target by "
-                f"{achieved.mean:+.3f}; influence predicted {predicted.mean:+.3f}."
-            )
+            # A run that serves several attributes has one target for them all.
+            searched[series.first["method"], setting, predicted, achieved].append(str(attribute))
+    for (method, setting, predicted, achieved), attributes in searched.items():
+        yield (
+            f"{method} by {' and '.join(attributes)}{setting} changed its target by "
+            f"{achieved:+.3f}; influence predicted {predicted:+.3f}."
+        )
 
 
 def notices(rows: Sequence[Row]) -> list[str]:
