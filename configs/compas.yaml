@@ -1,8 +1,9 @@
-# ERM, dynamic reweighting and IFFair on COMPAS, by race and by sex.
+# ERM and dynamic reweighting beside the two recommended methods, on COMPAS by race and by sex.
 #   python -m fairjax.main --config compas
 data: {name: compas, sensitive: [race, sex]}
 methods:
   - {name: erm}
   - {name: dynamic}
-  - {name: iffair_diverse}
+  - {name: dynamic_budget}
+  - {name: iffair_iterated}
 seeds: 10

@@ -49,10 +49,11 @@ def without_timings(folder):
 def test_the_quick_start_runs_in_any_folder_and_then_resumes(tmp_path):
     as_for_users = {"cwd": tmp_path, "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
     out, err = finish(command("--config", "compas", **as_for_users))
-    assert all("this is the unweighted model" in line for line in err.splitlines())
-    assert out.count("vs erm") == out.count("vs unweighted") == 2
+    assert all("plain ERM" in line or "the unweighted model" in line for line in err.splitlines())
+    assert (out.count("vs erm"), out.count("vs unweighted")) == (4, 2)
+    assert out.count("changed its target") == out.count("iffair_iterated by race and sex") == 1
     (workdir,) = (tmp_path / "runs").iterdir()
-    assert len(results(workdir)) == 3 * 10 * 2
+    assert len(results(workdir)) == 4 * 10 * 2
     before = contents(workdir)
     assert finish(command("--config", "compas", **as_for_users)) == (out, err)
     assert contents(workdir) == before

@@ -112,8 +112,8 @@ def test_overrides_reach_sections_entries_and_grids():
     assert resolved["train"]["threshold"] == {"share": 0.2}
     assert resolved["methods"][1]["refresh"] == "recorded"
     assert (resolved["sweep"], resolved["seeds"]) == ({"data.label_noise": [0, 0.1]}, [0, 1, 2])
-    with pytest.raises(InputError, match="position from 0 to 2"):
-        load_config("compas", {"methods.3.pace": "1"})
+    with pytest.raises(InputError, match="position from 0 to 3"):
+        load_config("compas", {"methods.4.pace": "1"})
 
 
 def test_a_path_is_relative_to_where_it_was_written(tmp_path, monkeypatch):
