@@ -29,17 +29,16 @@ class Parser(argparse.ArgumentParser):
         )
 
 
-def exit_status(command: Callable[[], None], reword: Callable[[str], str] = str) -> int:
+def exit_status(command: Callable[[], int | None]) -> int:
     """Runs a command that has nothing to resume. Bad input gives 2, and a failed write 1."""
     try:
-        command()
+        return command() or 0
     except InputError as error:
-        print(f"Error: {reword(str(error))}", file=sys.stderr)
+        print(f"Error: {error}", file=sys.stderr)
         return 2
     except OSError as error:
         print(f"Error: {error}. Once that is mended, run the command again.", file=sys.stderr)
         return 1
-    return 0
 
 
 def _make_parser() -> Parser:

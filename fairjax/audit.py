@@ -1,13 +1,12 @@
 """Audits any model's decisions: `python -m fairjax.audit --input scored.csv --sensitive sex`."""
 
 import argparse
-import io
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fairjax.arguments import Parser
+from fairjax.arguments import Parser, exit_status
 from fairjax.errors import InputError
 
 
@@ -15,7 +14,7 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = Parser(
         prog="python -m fairjax.audit",
         description="Compares a model's decisions between groups, with an interval for each gap.",
-        epilog="Exit status: 0, or 1 if a limit is not met, or 2 for bad input.",
+        epilog="Exit status: 0, or 1 if a limit is not met or a write fails, or 2 for bad input.",
         allow_abbrev=False,
     )
     add = parser.add_argument_group("what to audit").add_argument
@@ -135,15 +134,9 @@ def _once_each(pairs: Sequence[tuple[str, Any]], option: str) -> dict[str, Any]:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 1 if a limit is not met, and 2 for bad input."""
-    try:
-        return _run(_parse_arguments(argv))
-    except (InputError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
-        return 2
+    """Returns the exit status: 1 if a limit is not met or a write fails, and 2 for bad input."""
+    return exit_status(lambda: _run(_parse_arguments(argv)))
 
 
 if __name__ == "__main__":
-    if isinstance(sys.stdout, io.TextIOWrapper):  # A group's name may not fit the terminal's code.
-        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(main())

@@ -17,9 +17,10 @@ from sklearn.utils.validation import (
 )
 
 from fairjax.data import Categories
+from fairjax.data.files import Chunks
 from fairjax.data.groups import CROSS
 from fairjax.errors import InputError
-from fairjax.experiment.in_memory import Columns, Job
+from fairjax.experiment.in_memory import TERMS, Columns, Job
 from fairjax.scoring.scorer import Scorer
 
 _BATCH_SIZE, _LEAST_BATCH_SIZE, _LEAST_STEPS = 128, 8, 24
@@ -146,7 +147,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             check_consistent_length(*map(range, map(len, (*columns.values(), *groups))))
             columns |= zip(self._sensitive_names, groups, strict=True)
         table = pa.table(columns)
-        scorer = Scorer(self.model_, table.column_names, ".", lambda: [table])
+        scorer = Scorer(self.model_, Chunks(table.schema, lambda: [table], ".", TERMS))
         logits = scorer.logits(table)
         _warn(scorer.notices())
         return logits

@@ -1,21 +1,12 @@
 """Scores a file with a trained model: `python -m fairjax.predict --workdir runs/a ...`."""
 
 import argparse
-import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from fairjax.arguments import Parser, exit_status
 from fairjax.paths import locate
-
-# The readers' messages speak of a config, and this command has none.
-_OUR_TERMS = {
-    r"^data\.label: the (table has no column .*?)\. ": r"The \1, which the model reads. ",
-    r",? or list the column under data\.\w+( or data\.\w+)?| List it under data\.drop\.": "",
-    r"data\.path": "--input",
-    r"data\.(decimal|sheet)": r"--\1",
-}
 
 
 def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -76,15 +67,9 @@ def _run(arguments: argparse.Namespace) -> None:
             err.print(f"Warning: {notice}", soft_wrap=True)
 
 
-def _in_our_terms(message: str) -> str:
-    for theirs, ours in _OUR_TERMS.items():
-        message = re.sub(theirs, ours, message)
-    return message
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 2 for bad input."""
-    return exit_status(lambda: _run(_parse_arguments(argv)), _in_our_terms)
+    return exit_status(lambda: _run(_parse_arguments(argv)))
 
 
 if __name__ == "__main__":

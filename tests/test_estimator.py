@@ -108,6 +108,23 @@ def test_bad_input_is_named(parameters, groups, message):
         FairClassifier(**parameters).fit(*rows()[:2], sensitive_features=groups)
 
 
+@pytest.mark.parametrize(
+    ("change", "groups", "message"),
+    [
+        ({}, None, "Set sensitive_features"),
+        ({}, np.arange(800), "sensitive_features: comparing groups"),
+        ({}, np.arange(800) == 0, r"validation share \(validation_fraction\)"),
+        ({"debt": np.inf}, None, "infinite or too large"),
+        ({"debt": ["1,5", "2.5"] * 400}, None, "Use one decimal mark"),
+    ],
+)
+def test_messages_name_no_key_of_a_config(change, groups, message):
+    X, y, _ = rows()
+    with pytest.raises(ValueError, match=message) as caught:
+        FairClassifier("iffair_uniform").fit(X.assign(**change), y, sensitive_features=groups)
+    assert "data." not in str(caught.value)
+
+
 def test_a_grid_search_routes_the_groups_through_a_pipeline():
     X, y, sex = rows()
     pipeline = make_pipeline(StandardScaler(), FairClassifier("ipw_sy", epochs=3))

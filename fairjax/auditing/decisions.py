@@ -75,20 +75,17 @@ def read_decisions(data: Any, roles: Roles, decimal: Decimal, sheet: str | None)
     if option == "--score" and CROSS not in roles.sensitive[0]:
         option, header = "--sensitive", roles.sensitive[0]
     texts = [*filter(None, (roles.label, roles.prediction)), *names_to_read(roles.sensitive)]
-    with source.in_the_words_of_audit(option):
-        columns = source.load(data, header, texts, [roles.score or ""], decimal, sheet)
-        label, prediction, score = (
-            None if name is None else find_column(name, columns.values, option)
-            for option, name in named.items()
-        )
-        found = dataclasses.replace(roles, label=label, prediction=prediction, score=score)
-        return _decide(columns, found)
+    columns = source.load(data, header, option, texts, [roles.score or ""], decimal, sheet)
+    label, prediction, score = (
+        None if name is None else find_column(name, columns.values, option)
+        for option, name in named.items()
+    )
+    found = dataclasses.replace(roles, label=label, prediction=prediction, score=score)
+    return _decide(columns, found)
 
 
 def _decide(columns: Columns, roles: Roles) -> Decisions:
-    groups = form_groups(
-        columns.values, roles.sensitive, roles.cuts, columns.decimal, "--sensitive"
-    )
+    groups = form_groups(columns.values, roles.sensitive, roles.cuts, columns.decimal, source.TERMS)
     outcomes = None if roles.label is None else _classes("--label", roles.label, columns)
     scores = None if roles.score is None else _numbers(roles.score, columns)
     notices: list[str] = []
@@ -156,7 +153,7 @@ def _check_few(option: str, name: str, column: Categories, most: int, remedy: st
 
 
 def _numbers(name: str, columns: Columns) -> np.ndarray:
-    values = parse_feature(name, columns.values[name], columns.decimal)
+    values = parse_feature(name, columns.values[name], columns.decimal, source.TERMS)
     if isinstance(values, Categories):
         raise InputError(f"--score: {name!r} holds no numbers. Give classes as --prediction.")
     return values

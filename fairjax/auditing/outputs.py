@@ -46,10 +46,7 @@ def _check_existing(option: str, path: Path, source: Path, overwrite: bool) -> N
 
 
 def write(path: Path, text: str) -> None:
-    try:
-        path = path.resolve()  # A link stays a link.
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Whoever restricted the last audit would not want this one open.
-        storage.write_atomically(path, text, path.stat().st_mode if path.exists() else 0o666)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from None
+    path = path.resolve()  # A link stays a link.
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Whoever restricted the last audit would not want this one open.
+    storage.write_atomically(path, text, path.stat().st_mode if path.exists() else 0o666)

@@ -10,13 +10,14 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from fairjax.errors import InputError, listing, suggest
+from fairjax.errors import CONFIG, InputError, Terms, aside, listing, suggest
 
 Decimal = Literal[".", ","] | None  # None: the file does not show which mark it uses.
 
 MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
+_BARE_NUMBER = re.compile(r"-?\d[\d.,]*")
 _UNITS = re.compile(r"[$€£¥%]|(?<!\d) | (?!\d)")
 _NUMBER = (
     r"[-+]?(((\d+|[1-9]\d{{0,2}}([{1}' ]\d{{3}})+)([{0}]\d*)?|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)"
@@ -69,7 +70,10 @@ def find_column(name: str, names: Iterable[str], role: str) -> str:
     names = list(names)
     matches = sorted({found for found in names if fold(found) == fold(name)})
     if not matches:
-        raise InputError(f"{role}: the table has no column {name!r}. {suggest(name, names)}")
+        # Names with a number among them are most likely a row of data, and so are not listed.
+        is_row = any(map(_BARE_NUMBER.fullmatch, names))
+        remedy = suggest(name, names, "Check the name, and the file's header." * is_row)
+        raise InputError(f"{role}: the table has no column {name!r}. {remedy}")
     if len(matches) > 1:
         raise InputError(
             f"{role}: {name!r} could be any of the columns {listing(matches)}, as letter case is "
@@ -80,8 +84,8 @@ def find_column(name: str, names: Iterable[str], role: str) -> str:
 
 def parse_categories(name: str, column: pa.ChunkedArray) -> Categories:
     """Categories in alphabetical order, each named by its commonest spelling."""
-    if not is_flat(column):
-        raise InputError(f"Column {name!r} holds {column.type} values. List it under data.drop.")
+    if not is_flat(column.type):
+        raise InputError(f"Column {name!r} holds {column.type} values. Make them text or numbers.")
     encoded = column.cast(pa.large_string()).combine_chunks().dictionary_encode("encode")
     spellings = [" ".join((text or "").split()) for text in encoded.dictionary.to_pylist()]
     indices: np.ndarray = np.from_dlpack(encoded.indices)
@@ -93,39 +97,58 @@ def parse_categories(name: str, column: pa.ChunkedArray) -> Categories:
     return Categories(recode[indices], tuple(names[key] for key in codes))
 
 
-def is_flat(column: pa.ChunkedArray) -> bool:
-    """Whether the column's values can be written as text."""
-    return not (pa.types.is_nested(column.type) or "binary" in str(column.type))
+def is_flat(kind: pa.DataType) -> bool:
+    """Whether such values can be written as text."""
+    return not (pa.types.is_nested(kind) or "binary" in str(kind))
 
 
-def parse_feature(name: str, column: pa.ChunkedArray, decimal: Decimal) -> np.ndarray | Categories:
-    """Numbers, and dates as days since 1970, become float64 with NaN for missing values."""
+def is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind)
+
+
+def typed_numbers(column: pa.ChunkedArray) -> np.ndarray | None:
+    """In float64, unless it is text: numbers, dates as days since 1970, durations as seconds."""
     kind = column.type
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+    if is_date(kind):
         seconds = column.cast(pa.timestamp("s"), safe=False).cast(pa.int64())
         return floats(seconds) // (24 * 60 * 60)
+    if pa.types.is_duration(kind):  # Files differ in the unit that they count.
+        return floats(column.cast(pa.int64())) / 1000 ** ("s", "ms", "us", "ns").index(kind.unit)
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
         return floats(column)
+    return None
+
+
+def parse_feature(
+    name: str, column: pa.ChunkedArray, decimal: Decimal, terms: Terms = CONFIG
+) -> np.ndarray | Categories:
+    """Numbers and dates, be they typed or text, become float64 with NaN for missing values."""
+    if (values := typed_numbers(column)) is not None:
+        return values
     categories = parse_categories(name, column)
-    values, looks_numeric = read_numbers(name, categories.names, decimal)
-    if not _all_parsed("numbers", name, categories, values, looks_numeric):
+    values, looks_numeric = read_numbers(name, categories.names, decimal, terms)
+    if not _all_parsed("numbers", name, categories, values, looks_numeric, terms):
         values = read_dates(name, categories.names)
-        if not _all_parsed("dates", name, categories, values, ~np.isnan(values)):
+        if not _all_parsed("dates", name, categories, values, ~np.isnan(values), terms):
             return categories
     return np.append(values, np.nan)[categories.codes]
+
+
+def is_date(kind: pa.DataType) -> bool:
+    return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
 
 
 def holds_dates(column: pa.ChunkedArray) -> bool:
     """Of a column that `parse_feature` has turned into numbers."""
     kind = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
     if "string" not in str(kind):
-        return pa.types.is_timestamp(kind) or pa.types.is_date(kind)
+        return is_date(kind)
     texts = (fold(text.as_py() or "") for text in column)
     return bool(_DAY.fullmatch(next((text for text in texts if text not in MISSING), "")))
 
 
 def _all_parsed(
-    kind: str, name: str, column: Categories, values: np.ndarray, of_kind: np.ndarray
+    kind: str, name: str, column: Categories, values: np.ndarray, of_kind: np.ndarray, terms: Terms
 ) -> bool:
     """Raises if some values failed, though most rows or most distinct values look `of_kind`.
 
@@ -136,15 +159,13 @@ def _all_parsed(
         return not failed.any()
     row = int(np.argmax(np.append(failed, False)[column.codes]))
     code = column.codes[row]
+    found = f"has {column.names[code]!r}" if terms.quotes_cells else "does not"
     remedy = (
-        "Use one decimal mark in the whole file and check data.decimal"
+        f"Use one decimal mark throughout{aside(terms.decimal)}"
         if of_kind[code]
         else "Correct or empty such cells"
     )
-    raise InputError(
-        f"Column {name!r} holds {kind}, but data row {row + 1:,} has {column.names[code]!r}. "
-        f"{remedy}, or list the column under data.categorical or data.drop."
-    )
+    raise InputError(f"Column {name!r} holds {kind}, but data row {row + 1:,} {found}. {remedy}.")
 
 
 def floats(column: pa.ChunkedArray) -> np.ndarray:
@@ -159,7 +180,7 @@ def two_levels(condition: np.ndarray, if_false: str, if_true: str) -> pa.Chunked
 
 
 def read_numbers(
-    name: str, texts: Sequence[str], decimal: Decimal
+    name: str, texts: Sequence[str], decimal: Decimal, terms: Terms
 ) -> tuple[np.ndarray, np.ndarray]:
     """The values, and which texts would be numbers with either decimal mark."""
     bare = [_UNITS.sub("", text).replace("\N{MINUS SIGN}", "-") for text in texts]
@@ -174,7 +195,7 @@ def read_numbers(
         example = texts[int(np.argmax(parsed & (values != other)))]
         raise InputError(
             f"In column {name!r}, the mark in {example!r} could set off decimals or thousands. "
-            "Set data.decimal to ',' or '.'."
+            f"Set {terms.decimal} to ',' or '.'."
         )
     return values, parsed | other_parsed
 
@@ -196,7 +217,7 @@ def read_dates(name: str, texts: Sequence[str]) -> np.ndarray:
     if not np.isnan(second).any() and (differ := best != second).any():
         raise InputError(
             f"In column {name!r}, {distinct[differ.argmax()]!r} could put the day or the month "
-            "first. Write dates as YYYY-MM-DD, or list the column under data.drop."
+            "first. Write dates as YYYY-MM-DD."
         )
     numbers: dict[str | None, float] = dict(zip(distinct, best, strict=True))
     return np.array([numbers.get(day, np.nan) for day in days])

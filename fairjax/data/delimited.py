@@ -9,7 +9,7 @@ import pyarrow.csv
 
 from fairjax.data.columns import MISSING, fold
 from fairjax.data.dialect import SEPARATORS, Dialect
-from fairjax.data.quotes import check_quotes, may_hide_rows
+from fairjax.data.quotes import check_rows, may_hide_rows
 from fairjax.errors import InputError
 
 BLOCK_BYTES = 4 << 20
@@ -31,7 +31,7 @@ def read_rows(path: Path, dialect: Dialect, wanted: list[str], text: Collection[
     if any(pa.types.is_binary(kind) for kind in table.schema.types):
         raise _mixed_encodings(path)
     if may_hide_rows(table, dialect):
-        check_quotes(path, dialect)
+        check_rows(path, dialect)
     return table
 
 
@@ -45,8 +45,8 @@ def stream_text(path: Path, dialect: Dialect) -> Iterator[pa.Table]:
         with pyarrow.csv.open_csv(path, reading, _parsing(dialect, None), converting) as batches:
             for table in (pa.Table.from_batches([batch]) for batch in batches):
                 if not checked and (checked := may_hide_rows(table, dialect)):
-                    check_quotes(path, dialect)
-                yield table
+                    check_rows(path, dialect)
+                yield table.rename_columns(dialect.header.names)
     except pa.ArrowInvalid as error:
         raise _explain(path, dialect, error) from None
 
@@ -54,8 +54,9 @@ def stream_text(path: Path, dialect: Dialect) -> Iterator[pa.Table]:
 def _explain(path: Path, dialect: Dialect, error: pa.ArrowInvalid) -> Exception:
     if "invalid UTF8" in str(error):
         return _mixed_encodings(path)
-    check_quotes(path, dialect)
-    return error
+    check_rows(path, dialect)
+    # Arrow's message goes on to quote a row, which may name a person.
+    return pa.ArrowInvalid(": ".join(str(error).split(": ")[:2]))
 
 
 def _read_typed(

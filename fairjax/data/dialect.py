@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import charset_normalizer
 
-from fairjax.data.columns import Decimal, find_column, fold
+from fairjax.data.columns import Decimal, fold
 from fairjax.errors import InputError
 
 SEPARATORS = ",;\t|"
@@ -52,9 +52,13 @@ def find_dialect(path: Path, sample: bytes, label: str, decimal: Decimal) -> Dia
     lines = io.StringIO(str(decoded), newline=None).readlines()
     header = _find_header(lines[:HEADER_WITHIN], label) if any(map(str.strip, lines)) else None
     if header is None or not any(map(str.strip, lines[header.end :])):
-        raise InputError(f"{path} is empty. Set data.path to a table with a header and rows.")
+        raise empty(path)
     decimal = decimal or _find_decimal(lines[header.end :][:200], header.separator)
     return Dialect(decoded.encoding, header, decimal, decoded.bom or decoded.encoding != "utf_8")
+
+
+def empty(path: Path) -> InputError:
+    return InputError(f"{path} is empty. Give a table with a header and rows.")
 
 
 def _find_header(lines: list[str], label: str) -> Header:
@@ -63,11 +67,9 @@ def _find_header(lines: list[str], label: str) -> Header:
 
 
 def choose_header(readings: list[Header], label: str) -> Header:
-    """The first of the readings that have the label among the most fields."""
+    """The first of the readings that have the label among the most fields, if any has it."""
     with_label = [header for header in readings if fold(label) in map(fold, header.names)]
-    header = max(with_label or readings, key=_breadth)
-    find_column(label, filter(None, header.names), "data.label")
-    return header
+    return max(with_label or readings, key=_breadth)
 
 
 def _breadth(header: Header) -> tuple[int, bool]:

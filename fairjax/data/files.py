@@ -1,17 +1,21 @@
-"""Reads the columns of a CSV, Parquet or Excel file."""
+"""Reads a CSV, Parquet or Excel file: its columns whole, or its rows a part at a time."""
 
 import contextlib
 import csv
-from collections.abc import Collection, Iterator
+import functools
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fairjax.data import delimited, workbook
-from fairjax.data.columns import Decimal, fold
-from fairjax.data.dialect import find_dialect
-from fairjax.errors import InputError
+from fairjax.data.columns import Decimal, find_column, fold, is_text
+from fairjax.data.dialect import Dialect, find_dialect
+from fairjax.data.parquet import ParquetTable
+from fairjax.errors import CONFIG, InputError, Terms
 
 
 class Columns(NamedTuple):
@@ -21,48 +25,109 @@ class Columns(NamedTuple):
     decimal: Decimal  # For the numbers that are still text.
 
 
+class Chunks(NamedTuple):
+    """A table that may be larger than memory. In a CSV file, every column is text."""
+
+    schema: pa.Schema
+    read: Callable[[], Iterable[pa.Table]]
+    decimal: Decimal
+    terms: Terms  # For messages about its cells.
+    dialect: Dialect | None = None
+
+
 def read_columns(
-    path: Path, label: str, as_text: Collection[str], decimal: Decimal, sheet: str | None = None
+    path: Path,
+    label: str,
+    as_text: Collection[str],
+    decimal: Decimal,
+    sheet: str | None = None,
+    terms: Terms = CONFIG,
 ) -> Columns:
     """Reads a file. Unless it is Parquet, `label` and the columns `as_text` are left as text.
 
     An index that pandas saved is read only if it is one of those columns.
     """
+    named = {fold(name) for name in (label, *as_text)}
+    with _explaining(path):
+        file = _open(path, label, decimal, sheet, terms)
+        names, index = (
+            (file.schema.names, file.index)
+            if isinstance(file, ParquetTable)
+            else (file.header.names, file.header.unnamed)
+        )
+        # Columns without a name are a saved index, or the trace of a separator that ends each line.
+        wanted = [name for name in names if name and (name not in index or fold(name) in named)]
+        find_column(label, wanted, terms.label)
+        if twice := repeated(wanted):
+            raise InputError(f"{path} has two columns named {twice[0]!r}. Rename or remove one.")
+        match file:
+            case ParquetTable():
+                columns, decimal = file.columns(wanted), decimal or "."
+            case workbook.Sheet():
+                columns = [file.column(names.index(n), fold(n) in named, decimal) for n in wanted]
+            case Dialect():
+                table = delimited.read_rows(path, file, wanted, named)
+                columns, decimal = table.columns, file.decimal
+    return Columns(dict(zip(wanted, columns, strict=True)), decimal)
+
+
+def open_chunks(
+    path: Path, column: str, decimal: Decimal, sheet: str | None, terms: Terms
+) -> Chunks:
+    """Values stay as they are, but wholly empty rows are left out. `column` finds the header."""
+    with _explaining(path):
+        file = _open(path, column, decimal, sheet, terms)
+    match file:
+        case ParquetTable():
+            whole = Chunks(file.schema, file.parts, decimal or ".", terms)
+        case workbook.Sheet(header):  # It is one part, as a sheet has a million rows at most.
+            columns = [file.column(place, False, decimal) for place in range(len(header.names))]
+            table = pa.table(columns, header.names)
+            whole = Chunks(table.schema, lambda: [table], decimal, terms)
+        case Dialect():
+            schema = pa.schema((name, pa.string()) for name in file.header.names)
+            parts = functools.partial(delimited.stream_text, path, file)
+            whole = Chunks(schema, parts, file.decimal, terms, file)
+
+    def read() -> Iterator[pa.Table]:
+        with _explaining(path):
+            yield from map(_without_empty_rows, whole.read())
+
+    return whole._replace(read=read)
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]
+
+
+def _open(
+    path: Path, label: str, decimal: Decimal, sheet: str | None, terms: Terms
+) -> ParquetTable | workbook.Sheet | Dialect:
+    """Tells the format by the file's first bytes, and finds its header by the column `label`."""
     if path.is_dir():
         raise InputError(
-            f"{path} is a folder. Set data.path to one CSV, Parquet or Excel file, joining the "
-            "parts first if the table has several."
+            f"{path} is a folder. Give one CSV, Parquet or Excel file, joining the parts first if "
+            "the table has several."
         )
     if not path.is_file():
-        raise InputError(f"There is no file {path}. Set data.path to a CSV, Parquet or Excel file.")
-    named = {fold(name) for name in (label, *as_text)}
-    with explaining(path):
-        sample = read_start(path)
-        if sample.startswith(workbook.SIGNATURES):
-            found = workbook.read_sheet(path, label, sheet)
-            wanted = _wanted(path, found.header.names, found.header.unnamed, named)
-            return Columns({n: found.column(n, fold(n) in named, decimal) for n in wanted}, decimal)
-        if sheet is not None:
-            raise InputError(f"{path} is not a workbook, and has no sheet {sheet!r}. Name none.")
-        if sample.startswith(b"PAR1"):
-            return Columns(_read_parquet(path, named), decimal or ".")
-        dialect = find_dialect(path, sample, label, decimal)
-        wanted = _wanted(path, dialect.header.names, dialect.header.unnamed, named)
-        table = delimited.read_rows(path, dialect, wanted, named)
-        return Columns(dict(zip(wanted, table.columns, strict=True)), dialect.decimal)
-
-
-def read_start(path: Path) -> bytes:
-    """Enough to tell how a file is written."""
+        raise InputError(f"There is no file {path}. Give a CSV, Parquet or Excel file.")
     with pa.input_stream(path) as stream:
         sample = stream.read(delimited.BLOCK_BYTES)
-    if len(sample) < delimited.BLOCK_BYTES:
-        return sample
-    return sample.rpartition(b"\n")[0] or sample  # End on a whole character.
+    if sample.startswith(workbook.SIGNATURES):
+        return workbook.read_sheet(path, label, sheet, terms.sheet)
+    if sheet is not None:
+        raise InputError(f"{path} is not a workbook, and has no sheet {sheet!r}. Name none.")
+    if sample.startswith(b"PAR1"):
+        return ParquetTable(path)
+    if sample.startswith(b"\x1f\x8b"):
+        raise InputError(f"{path} is compressed with gzip. End its name in .gz, or unpack it.")
+    if len(sample) == delimited.BLOCK_BYTES:
+        sample = sample.rpartition(b"\n")[0] or sample  # End on a whole character.
+    return find_dialect(path, sample, label, decimal)
 
 
 @contextlib.contextmanager
-def explaining(path: Path) -> Iterator[None]:
+def _explaining(path: Path) -> Iterator[None]:
     """Turns the errors of the libraries that read `path` into bad input."""
     try:
         yield
@@ -72,22 +137,12 @@ def explaining(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _read_parquet(path: Path, named: Collection[str]) -> dict[str, pa.ChunkedArray]:
-    import pyarrow.parquet
-
-    with pyarrow.parquet.ParquetFile(path) as file:
-        schema = file.schema_arrow
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
-        # One column at a time, so that the file and its contents are never in memory together.
-        return {n: file.read([n]).column(0) for n in _wanted(path, schema.names, index, named)}
-
-
-def _wanted(path: Path, names: list[str], index: list[Any], named: Collection[str]) -> list[str]:
-    # Columns without a name are a saved index, or the trace of a separator that ends each line.
-    wanted = [name for name in names if name and (name not in index or fold(name) in named)]
-    seen = set()
-    for name in wanted:
-        if name in seen:
-            raise InputError(f"{path} has two columns named {name!r}. Rename or remove one.")
-        seen.add(name)
-    return wanted
+def _without_empty_rows(table: pa.Table) -> pa.Table:
+    empty = pa.repeat(True, len(table))
+    for column in table.columns:
+        text = is_text(column.type)
+        blank = pc.equal(pc.utf8_trim_whitespace(column), "") if text else column.is_null()
+        empty = pc.and_(empty, blank.fill_null(True))
+        if not pc.any(empty).as_py():
+            return table
+    return table.filter(pc.invert(empty))

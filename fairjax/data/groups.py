@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from fairjax.data.columns import Categories, Decimal, find_column, fold, parse_feature
 from fairjax.data.labels import parse_levels
-from fairjax.errors import InputError
+from fairjax.errors import CONFIG, InputError, Terms
 
 CROSS = "+"  # The attribute `sex+race` is the intersection of two columns.
 
@@ -19,7 +19,7 @@ def form_groups(
     attributes: Iterable[str],
     cuts: Mapping[str, Sequence[float]] | None = None,
     decimal: Decimal = ".",
-    role: str = "data.sensitive",
+    terms: Terms = CONFIG,
 ) -> dict[str, Categories]:
     """Each attribute's groups, under the file's spelling of its name.
 
@@ -28,15 +28,15 @@ def form_groups(
         attributes: Names of columns, or of intersections such as `sex+age`.
         cuts: For a numeric column, the values at which a new group begins.
         decimal: The file's decimal mark.
-        role: What messages call the list of attributes.
+        terms: What messages call these options.
     """
-    sources = [columns_of(attribute, columns, role) for attribute in attributes]
+    sources = [columns_of(attribute, columns, terms.sensitive) for attribute in attributes]
     used = list(dict.fromkeys(itertools.chain(*sources)))
-    edges = {find_column(name, columns, "cuts"): points for name, points in (cuts or {}).items()}
+    edges = {find_column(name, columns, terms.cuts): at for name, at in (cuts or {}).items()}
     if unused := next((name for name in edges if name not in used), None):
-        raise InputError(f"There are cut points for {unused!r}, so add it to {role}.")
+        raise InputError(f"There are cut points for {unused!r}, so add it to {terms.sensitive}.")
     groups = {
-        name: _cut(name, columns[name], edges[name], decimal)
+        name: _cut(name, columns[name], edges[name], decimal, terms)
         if name in edges
         else parse_levels(name, columns[name])
         for name in used
@@ -52,7 +52,7 @@ def names_to_read(attributes: Iterable[str]) -> list[str]:
     return [name for attribute in attributes for name in (attribute, *attribute.split(CROSS))]
 
 
-def columns_of(attribute: str, names: Collection[str], role: str = "data.sensitive") -> list[str]:
+def columns_of(attribute: str, names: Collection[str], role: str = CONFIG.sensitive) -> list[str]:
     """The columns that an attribute is made of."""
     found = (find_column(part.strip(), names, role) for part in parts_of(attribute, names))
     return list(dict.fromkeys(found))
@@ -64,9 +64,9 @@ def parts_of(attribute: str, names: Collection[str]) -> list[str]:
 
 
 def _cut(
-    name: str, column: pa.ChunkedArray, points: Sequence[float], decimal: Decimal
+    name: str, column: pa.ChunkedArray, points: Sequence[float], decimal: Decimal, terms: Terms
 ) -> Categories:
-    values, edges = parse_feature(name, column, decimal), sorted(set(points))
+    values, edges = parse_feature(name, column, decimal, terms), sorted(set(points))
     if not edges or not np.isfinite(edges).all():
         raise InputError(f"The cut points for {name!r} must be one or more finite numbers.")
     if isinstance(values, Categories):

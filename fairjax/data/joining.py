@@ -26,7 +26,7 @@ def read_files(
             f"The files {listing(files.values())} differ in their decimal mark. Save them alike."
         )
     decimal = next(iter(marks), None)
-    sizes = [len(p.values[find_column(options.label, p.values, "data.label")]) for p in parts]
+    sizes = [len(next(iter(part.values.values()))) for part in parts]
     roles = Roles.find(options, parts[0].values)
     unread = set(roles.drop) - {roles.label, *roles.sensitive, *roles.bookkeeping.values()}
     joined = {}
@@ -47,7 +47,7 @@ def _find(name: str, path: Path, part: Columns) -> pa.ChunkedArray:
 
 def _concatenate(name: str, pieces: Sequence[pa.ChunkedArray], decimal: Decimal) -> pa.ChunkedArray:
     """As text if their types differ, so that the whole column is judged as one file's would be."""
-    if not all(map(is_flat, pieces)):
+    if not all(is_flat(piece.type) for piece in pieces):
         raise InputError(f"Column {name!r} holds lists or bytes. List it under data.drop.")
     if len({piece.type for piece in pieces}) > 1:
         pieces = [_as_text(piece, decimal) for piece in pieces]

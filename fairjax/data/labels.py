@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from fairjax.data.columns import Categories, find_column, fold, parse_categories
-from fairjax.errors import InputError, listing, suggest
+from fairjax.errors import CONFIG, InputError, Terms, listing, suggest
 
 if TYPE_CHECKING:
     from fairjax.data.sources import DataOptions
@@ -73,13 +73,13 @@ def parse_levels(name: str, column: pa.ChunkedArray) -> Categories:
     return levels
 
 
-def check_groups(name: str, column: Categories) -> list[str]:
+def check_groups(name: str, column: Categories, terms: Terms = CONFIG) -> list[str]:
     """Raises unless the groups can be compared, and returns any notices about them."""
     if not 2 <= len(column.names) <= MAX_GROUPS:
+        cuts = terms.cuts and f", or check the cut points ({terms.cuts}) of a numeric column"
         raise InputError(
-            f"data.sensitive: comparing groups takes 2 to {MAX_GROUPS} of them, but {name!r} has "
-            f"{len(column.names):,}. Name a column of groups, or check the cut points (data.cuts) "
-            "of a table's numeric column."
+            f"{terms.sensitive}: comparing groups takes 2 to {MAX_GROUPS} of them, but {name!r} "
+            f"has {len(column.names):,}. Name a column of groups{cuts}."
         )
     missing = int(column.missing().sum())
     return [f"{missing:,} rows have no {name!r}, and count in none of its gaps."] if missing else []

@@ -32,8 +32,7 @@ class Numbers(NamedTuple):
             row = int(np.argmax(np.abs(values) > 1e30))
             raise InputError(
                 f"Column {name!r} has {values[row]} in data row {first_row + row + 1:,}, which is "
-                "infinite or too large for a model. Correct or empty that cell, or list the column "
-                "under data.drop."
+                "infinite or too large for a model. Correct or empty that cell."
             )
         origin = _find_origin(values) if origin is None else origin
         return cls((values - origin if origin else values).astype(np.float32), origin)

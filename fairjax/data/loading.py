@@ -37,7 +37,7 @@ def _read_frame(options: FrameTable) -> Table:
             columns = pa.table(frame)
             pyarrow.parquet.write_table(columns, file)
             # This is what is hashed, as Parquet's bytes change with the version that wrote them.
-            flat = [place for place, column in enumerate(columns.columns) if is_flat(column)]
+            flat = [place for place, kind in enumerate(columns.schema.types) if is_flat(kind)]
             pyarrow.csv.write_csv(columns.select(flat), text)
         except (pa.ArrowException, TypeError, ValueError) as error:
             raise InputError(

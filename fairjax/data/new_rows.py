@@ -1,8 +1,7 @@
 """Encodes rows that a model has not seen, in the way that its training table was."""
 
-import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +12,13 @@ from fairjax.data.columns import (
     Decimal,
     floats,
     fold,
+    is_date,
     parse_categories,
-    parse_feature,
     read_dates,
     read_numbers,
+    typed_numbers,
 )
+from fairjax.data.files import Chunks
 from fairjax.data.layout import Feature, Layout, Numbers
 from fairjax.errors import InputError, listing, suggest
 
@@ -31,8 +32,7 @@ def find_places(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
         places.setdefault(fold(name), []).append(place)
     if absent := [name for name in wanted if fold(name) not in places]:
         spare = [name for name in names if name and fold(name) not in map(fold, wanted)]
-        hint = suggest(absent[0], spare) if spare else ""
-        remedy = hint if hint.startswith("Did you mean") else "Add it, even if it is empty."
+        remedy = suggest(absent[0], spare, "Add it, even if it is empty.")
         raise InputError(
             f"The table has no column {listing(absent)}, which the model reads. {remedy}"
         )
@@ -46,20 +46,12 @@ def find_places(wanted: Sequence[str], names: Sequence[str]) -> dict[str, int]:
 
 
 class Encoder:
-    """Takes the parts of one table in turn, and keeps count of what the model never saw.
+    """Takes the parts of one table in turn, and keeps count of what the model never saw."""
 
-    `read` goes through all of them. Only dates need it, as one part may not show their order.
-    """
-
-    def __init__(
-        self,
-        layout: Layout,
-        names: Sequence[str],
-        decimal: Decimal,
-        read: Callable[[], Iterable[pa.Table]],
-    ) -> None:
-        self._layout, self._decimal, self._read = layout, decimal, read
-        self._places = find_places([feature.name for feature in layout.features], names)
+    def __init__(self, layout: Layout, source: Chunks) -> None:
+        self._layout, self._source = layout, source
+        self._places = find_places([one.name for one in layout.features], source.schema.names)
+        self._days: dict[str, dict[str, float]] = {}
         self._rows = 0
         self._unknown: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
@@ -92,44 +84,29 @@ class Encoder:
         ]
 
     def _parse(self, feature: Feature, column: pa.ChunkedArray) -> Numbers | Categories:
-        name, kind = feature.name, column.type
+        name = feature.name
         if feature.levels is not None:
             return parse_categories(name, column)
-        if feature.is_date:
-            is_typed = pa.types.is_timestamp(kind) or pa.types.is_date(kind)
-            values = parse_feature(name, column, None) if is_typed else self._dates(name, column)
-        else:
-            values = self._numbers(name, column)
-        assert isinstance(values, np.ndarray)
+        values = typed_numbers(column) if feature.is_date == is_date(column.type) else None
+        if values is None:
+            values = self._dates(name, column) if feature.is_date else self._numbers(name, column)
         return Numbers.narrow(name, values, feature.origin, first_row=self._rows)
 
     def _numbers(self, name: str, column: pa.ChunkedArray) -> np.ndarray:
-        kind = column.type
-        if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
-            return floats(column)
-        if (
-            pa.types.is_string(kind)
-            and (plain := _plain_numbers(column, self._decimal)) is not None
-        ):
+        decimal, terms = self._source.decimal, self._source.terms
+        if (plain := _plain_numbers(column, decimal)) is not None:
             return plain
         texts = parse_categories(name, column)
-        return self._by_row(
-            name, "numbers", texts, read_numbers(name, texts.names, self._decimal)[0]
-        )
+        values, _ = read_numbers(name, texts.names, decimal, terms)
+        return self._by_row(name, "numbers", texts, values)
 
     def _dates(self, name: str, column: pa.ChunkedArray) -> np.ndarray:
-        texts, days = _days(name, column), self._all_days(name)
+        if name not in self._days:  # From all parts, as one may not show the order of their fields.
+            columns = (part[self._places[name]] for part in self._source.read())
+            found = sorted({text for one in columns for text in _days(name, one).names})
+            self._days[name] = dict(zip(map(fold, found), read_dates(name, found), strict=True))
+        texts, days = _days(name, column), self._days[name]
         return self._by_row(name, "dates", texts, np.array([days[fold(t)] for t in texts.names]))
-
-    @functools.cached_property
-    def _all_days(self) -> Callable[[str], dict[str, float]]:
-        @functools.cache
-        def of(name: str) -> dict[str, float]:
-            columns = (part[self._places[name]] for part in self._read())
-            texts = sorted({text for column in columns for text in _days(name, column).names})
-            return dict(zip(map(fold, texts), read_dates(name, texts), strict=True))
-
-        return of
 
     def _by_row(self, name: str, kind: str, texts: Categories, values: np.ndarray) -> np.ndarray:
         if (failed := np.append(np.isnan(values), False)[texts.codes]).any():
@@ -143,6 +120,8 @@ class Encoder:
 
 def _plain_numbers(column: pa.ChunkedArray, decimal: Decimal) -> np.ndarray | None:
     """Arrow reads bare numbers a hundred times as fast as `read_numbers` reads any."""
+    if not pa.types.is_string(column.type):
+        return None
     doubtful = {".": "", ",": ".", None: ".,"}[decimal]
     if any(pc.any(pc.match_substring(column, mark)).as_py() for mark in doubtful):
         return None

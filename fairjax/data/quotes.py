@@ -1,4 +1,4 @@
-"""Tells a line break within a cell from a stray quote that has swallowed rows."""
+"""Finds the line at which a CSV file's rows go wrong: by a stray quote, or by their width."""
 
 import csv
 import io
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from fairjax.data.dialect import Dialect
+from fairjax.data.dialect import SEPARATORS, Dialect
 from fairjax.errors import InputError
 
 
@@ -24,8 +24,8 @@ def may_hide_rows(table: pa.Table, dialect: Dialect) -> bool:
     return False
 
 
-def check_quotes(path: Path, dialect: Dialect) -> None:
-    """Raises if a quote runs past the end of its line by mistake."""
+def check_rows(path: Path, dialect: Dialect) -> None:
+    """Raises if a quote runs past the end of its line by mistake, or a row misfits the header."""
     names, separator, skipped = dialect.header
     like_rows: dict[int, bool] = {}  # By first line, for each record that has several.
     with io.TextIOWrapper(pa.input_stream(path), dialect.encoding, errors="replace") as file:
@@ -43,6 +43,14 @@ def check_quotes(path: Path, dialect: Dialect) -> None:
             if reader.line_num > start:
                 lines = filter(None, separator.join(record).split("\n"))
                 like_rows[start] = all(line.count(separator) >= len(names) - 1 for line in lines)
+            if len(record) != len(names) and "".join(record).strip(SEPARATORS + ' "'):
+                if start in like_rows:
+                    raise _stray_quote(path, skipped + start)
+                raise InputError(
+                    f"In {path}, the header has {len(names):,} cells and line {skipped + start:,} "
+                    f"has {len(record):,}. Remove that line if it is a note, or quote any cell "
+                    f"that holds {separator!r}."
+                )
     # Two stray quotes in one column close each other. Prose has a row's separators only by chance.
     if like_rows and all(like_rows.values()):
         raise _stray_quote(path, skipped + min(like_rows))

@@ -30,7 +30,7 @@ from fairjax.data.layout import Layout, Numbers
 from fairjax.data.raw import sha256_of
 from fairjax.data.roles import Roles, Summary, show
 from fairjax.data.sources import NO_SPLIT, TableOptions
-from fairjax.errors import InputError, listing
+from fairjax.errors import CONFIG, InputError, Terms, aside, listing
 
 MAX_CATEGORIES = 5000
 MAX_CELLS = 4_000_000_000  # 16 GB of float32.
@@ -40,7 +40,7 @@ _IDENTIFIER = re.compile(r"(?i:(^|[^a-z])(id|no|nr|number|key)\.?$|^id[^a-z])|[a
 _REASONS = {
     "empty": "it is empty",
     "identifier": "nearly every row has its own value, as in a name or an identifier",
-    "all rare": "each of its values is in fewer rows than data.min_category_rows",
+    "all rare": "each of its values is in too few rows",
 }
 
 _Column = TypeVar("_Column", bound=Numbers | Categories)
@@ -133,12 +133,12 @@ def _understand(
     sensitive = {name: groups[name] for name in attributes}
     layout = Layout.of(inputs, options.min_category_rows)
     layout = layout.model_copy(update={"cuts": dict(options.cuts)})
-    _check_size(layout, len(row_ids))
+    _check_size(layout, len(row_ids), CONFIG)
 
     lost = {reason: count for reason, count in lost.items() if count}
     notices = (
         *(f"Left out {count:,} rows that have {reason}." for reason, count in lost.items()),
-        *(_left_out(name, why) for name, why in useless.items()),
+        *(_left_out(name, why, CONFIG) for name, why in useless.items()),
         *(notice for name, column in sensitive.items() for notice in check_groups(name, column)),
         *point_out_copies(inputs, (roles.label, labels), {n: groups[n] for n in roles.sensitive}),
     )
@@ -176,9 +176,13 @@ def _read_inputs(
         raw = columns.pop(name)  # Popped, to free each column once it is parsed.
         if name in roles.drop or (name in roles.sensitive and not options.sensitive_as_input):
             continue
-        parsed = _parse_input(name, _only(raw, kept), decimal, name in roles.as_text)
+        try:
+            parsed = _parse_input(name, _only(raw, kept), decimal, name in roles.as_text, CONFIG)
+        except InputError as error:
+            keys = "data.categorical or data.drop" if is_flat(raw.type) else "data.drop"
+            raise InputError(f"{error} Or list the column under {keys}.") from None
         parsed = parsed if kept.all() else parsed.take(kept)
-        if why := _why_useless(name, parsed, options.min_category_rows):
+        if why := _why_useless(name, parsed, options.min_category_rows, CONFIG):
             useless[name] = why
         else:
             inputs[name] = parsed
@@ -187,26 +191,29 @@ def _read_inputs(
 
 
 def parse_inputs(
-    columns: dict[str, pa.ChunkedArray], least_rows: int
+    columns: dict[str, pa.ChunkedArray], least_rows: int, terms: Terms
 ) -> tuple[Layout, np.ndarray, list[str]]:
     """For columns that are all meant as inputs: their layout, their matrix, and any notices."""
-    parsed = {name: _parse_input(name, raw, ".", False) for name, raw in columns.items()}
-    useless = {name: _why_useless(name, column, least_rows) for name, column in parsed.items()}
+    parsed = {name: _parse_input(name, raw, ".", False, terms) for name, raw in columns.items()}
+    useless = {name: _why_useless(name, one, least_rows, terms) for name, one in parsed.items()}
     inputs = {name: column for name, column in parsed.items() if not useless[name]}
     layout = Layout.of(inputs, least_rows)
-    _check_size(layout, len(next(iter(columns.values()))))
-    notices = [_left_out(name, why) for name, why in useless.items() if why]
+    _check_size(layout, len(next(iter(columns.values()))), terms)
+    notices = [_left_out(name, why, terms) for name, why in useless.items() if why]
     return layout, layout.encode(inputs), notices
 
 
-def _left_out(name: str, why: str) -> str:
-    return f"Left out column {name!r}: {_REASONS[why]}."
+def _left_out(name: str, why: str, terms: Terms) -> str:
+    option = terms.min_category_rows if why == "all rare" else ""
+    return f"Left out column {name!r}: {_REASONS[why]}{aside(option)}."
 
 
 def _parse_input(
-    name: str, column: pa.ChunkedArray, decimal: Decimal, as_text: bool
+    name: str, column: pa.ChunkedArray, decimal: Decimal, as_text: bool, terms: Terms
 ) -> Numbers | Categories:
-    parsed = parse_categories(name, column) if as_text else parse_feature(name, column, decimal)
+    parsed = (
+        parse_categories(name, column) if as_text else parse_feature(name, column, decimal, terms)
+    )
     if isinstance(parsed, Categories):
         return parsed
     return Numbers.narrow(name, parsed)._replace(is_date=holds_dates(column))
@@ -240,12 +247,14 @@ def _take(column: _Column, rows: np.ndarray) -> _Column:
 
 def _count_filled(columns: dict[str, pa.ChunkedArray], rows: np.ndarray) -> int:
     """How many of `rows` hold anything. Wholly empty rows are not worth a notice."""
-    flat = {name: column.filter(rows) for name, column in columns.items() if is_flat(column)}
+    flat = {name: one.filter(rows) for name, one in columns.items() if is_flat(one.type)}
     filled = [parse_categories(name, column).codes >= 0 for name, column in flat.items()]
     return int(np.any(filled, axis=0).sum())
 
 
-def _why_useless(name: str, column: Numbers | Categories, least_rows: int) -> str | None:
+def _why_useless(
+    name: str, column: Numbers | Categories, least_rows: int, terms: Terms
+) -> str | None:
     """A key of `_REASONS`."""
     if not (present := int((~column.missing()).sum())):
         return "empty"
@@ -259,17 +268,21 @@ def _why_useless(name: str, column: Numbers | Categories, least_rows: int) -> st
     if (common := int((column.counts() >= least_rows).sum())) > MAX_CATEGORIES:
         raise InputError(
             f"Column {name!r} has {common:,} categories, and the limit is {MAX_CATEGORIES:,}. "
-            "Merge some, raise data.min_category_rows, or list the column under data.drop."
+            f"Merge some, or leave the column out{aside(terms.min_category_rows, terms.drop)}."
         )
     return None if common else "all rare"
 
 
-def _check_size(layout: Layout, rows: int) -> None:
+def _check_size(layout: Layout, rows: int, terms: Terms) -> None:
     if not layout.features:
-        raise InputError("No column is left to predict from. Check data.drop and data.sensitive.")
+        raise InputError(
+            "No column is left to predict from: each is left out, sensitive, empty or an "
+            f"identifier. Add one, or leave fewer out{aside(terms.drop)}."
+        )
     if rows * layout.width > MAX_CELLS:
         widest = max(layout.features, key=lambda feature: feature.width)
         raise InputError(
             f"{rows:,} rows of {layout.width:,} encoded columns pass the limit of {MAX_CELLS:,} "
-            f"values. Use fewer rows, or list columns under data.drop: {widest.name!r} is widest."
+            f"values. Use fewer rows, or leave columns out{aside(terms.drop)}: "
+            f"{widest.name!r} is widest."
         )

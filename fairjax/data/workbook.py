@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from fairjax.data.columns import MISSING, Decimal, fold
-from fairjax.data.dialect import HEADER_WITHIN, Header, choose_header
+from fairjax.data.dialect import HEADER_WITHIN, Header, choose_header, empty
 from fairjax.errors import InputError, listing, suggest
 
 SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")  # A zip archive, and the container of .xls.
@@ -17,10 +17,7 @@ class Sheet(NamedTuple):
     header: Header
     rows: list[list[Any]]  # Those below the header.
 
-    def column(self, name: str, as_text: bool, decimal: Decimal) -> pa.ChunkedArray:
-        return self.column_at(self.header.names.index(name), as_text, decimal)
-
-    def column_at(self, place: int, as_text: bool, decimal: Decimal) -> pa.ChunkedArray:
+    def column(self, place: int, as_text: bool, decimal: Decimal) -> pa.ChunkedArray:
         """Numbers if every cell is one or is missing. Otherwise the text that a CSV file has."""
         cells = [row[place] for row in self.rows]
         if not as_text and all(_is_number(cell) or fold(_text(cell)) in MISSING for cell in cells):
@@ -28,8 +25,11 @@ class Sheet(NamedTuple):
         return pa.chunked_array([[_text(cell, decimal) for cell in cells]], pa.string())
 
 
-def read_sheet(path: Path, label: str, name: str | None) -> Sheet:
-    """The sheet called `name`, or else the only visible one that has a column `label`."""
+def read_sheet(path: Path, label: str, name: str | None, option: str) -> Sheet:
+    """The sheet called `name`, or else the only visible one that has a column `label`.
+
+    `option` is how the user names a sheet.
+    """
     import python_calamine as calamine
 
     try:
@@ -43,10 +43,10 @@ def read_sheet(path: Path, label: str, name: str | None) -> Sheet:
             names = visible if name is None else [_find_sheet(path, name, book.sheet_names)]
             try:
                 sheets = [book.get_sheet_by_name(one, load_merged_cells=True) for one in names]
-                merged = (sheet := _choose(path, sheets, label)).merged_cell_ranges
+                merged = (sheet := _choose(path, sheets, label, option)).merged_cell_ranges
             except calamine.MergedCellsNotSupported:  # In OpenDocument.
                 sheets = [book.get_sheet_by_name(one, load_merged_cells=False) for one in names]
-                merged, sheet = [], _choose(path, sheets, label)
+                merged, sheet = [], _choose(path, sheets, label, option)
             # By default the library would give an empty cell for an error such as #DIV/0!.
             rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     except calamine.CalamineError as error:
@@ -56,7 +56,7 @@ def read_sheet(path: Path, label: str, name: str | None) -> Sheet:
         ) from None
     header = choose_header(_headers(rows), label) if rows else None
     if header is None or header.end == len(rows):
-        raise InputError(f"{path} is empty. Set data.path to a table with a header and rows.")
+        raise empty(path)
     for (top, left), (bottom, _) in merged:  # Only the first of merged cells holds their value.
         if top >= header.end and left < len(header.names):
             for row in rows[top + 1 : bottom + 1]:
@@ -70,7 +70,7 @@ def _find_sheet(path: Path, name: str, names: list[str]) -> str:
     raise InputError(f"{path} has no sheet {name!r}. {suggest(name, names)}")
 
 
-def _choose(path: Path, sheets: Sequence[Any], label: str) -> Any:
+def _choose(path: Path, sheets: Sequence[Any], label: str, option: str) -> Any:
     def has_label(sheet: Any) -> bool:
         top = sheet.to_python(skip_empty_area=False, nrows=HEADER_WITHIN)
         return any(fold(_text(cell)) == fold(label) for row in top for cell in row)
@@ -80,7 +80,7 @@ def _choose(path: Path, sheets: Sequence[Any], label: str) -> Any:
         names = listing(sheet.name for sheet in fitting or sheets)
         raise InputError(
             f"{'More than one' if fitting else 'No'} sheet of {path} has a column {label!r}. "
-            f"Choose the sheet (data.sheet) from {names}."
+            f"Choose the sheet ({option}) from {names}."
         )
     return fitting[0]
 

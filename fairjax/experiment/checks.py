@@ -4,7 +4,7 @@ import numpy as np
 
 from fairjax import metrics
 from fairjax.data import DataOptions, ImageOptions, Rows, Table
-from fairjax.errors import InputError, listing
+from fairjax.errors import InputError, Terms, aside, listing
 from fairjax.models import ModelOptions
 
 
@@ -24,9 +24,9 @@ def check_model(data: DataOptions, model: ModelOptions, batch_size: int) -> None
         raise InputError(f"{model.name!r} normalises over each batch. Raise train.batch_size.")
 
 
-def check_sensitive(who: str, table: Table, otherwise: str) -> None:
+def check_sensitive(who: str, table: Table, otherwise: str, terms: Terms) -> None:
     if not table.sensitive:
-        raise InputError(f"{who} needs sensitive labels. Set data.sensitive, or {otherwise}.")
+        raise InputError(f"{who} needs sensitive labels. Set {terms.sensitive}, or {otherwise}.")
 
 
 def check_columns(who: str, data: DataOptions) -> None:
@@ -62,7 +62,7 @@ def check_two_groups(who: str, table: Table) -> None:
             )
 
 
-def check_cells(who: str, table: Table, rows: Rows, split: str, seed: int) -> None:
+def check_cells(who: str, table: Table, rows: Rows, split: str, seed: int, terms: Terms) -> None:
     """Rows of every class in every group."""
     classes = table.labels.names
     for attribute, groups in rows.sensitive.items():
@@ -74,5 +74,5 @@ def check_cells(who: str, table: Table, rows: Rows, split: str, seed: int) -> No
             raise InputError(
                 f"{who} needs {split} rows of every class in every group, but on seed {seed} group "
                 f"{groups.names[group]!r} of {attribute!r} has none of class {classes[label]!r}. "
-                f"Merge small groups, or enlarge the {split} share in data.split."
+                f"Merge small groups, or enlarge the {split} share{aside(terms.split)}."
             )

@@ -15,14 +15,14 @@ from fairjax.data.labels import check_groups
 from fairjax.data.sources import TRAIN, VALIDATION
 from fairjax.data.table import parse_inputs
 from fairjax.engine import Launcher, Trainer, make_mesh, replicate
-from fairjax.errors import InputError
+from fairjax.errors import InputError, Terms
 from fairjax.experiment.config import Config
 from fairjax.experiment.plan import NO_SWEEP, Run, RunId, check_runs, takes_one_attribute
 from fairjax.experiment.run import fit_run
 from fairjax.experiment.saved_model import SavedModel
 
 Columns = dict[str, pa.ChunkedArray]
-_ROLE = "sensitive_features"
+TERMS = Terms(sensitive="sensitive_features", split="validation_fraction")
 
 
 class Fitted(NamedTuple):
@@ -46,11 +46,11 @@ class Job:
         crosses = sensitive and takes_one_attribute(self._method, [recipe])
         self._attribute = CROSS.join(sensitive) if crosses else None
         groups = form_groups(
-            sensitive, [CROSS.join(sensitive)] if crosses else sensitive, role=_ROLE
+            sensitive, [CROSS.join(sensitive)] if crosses else sensitive, terms=TERMS
         )
-        layout, matrix, self._notices = parse_inputs(inputs, data.min_category_rows)  # type: ignore[attr-defined]
+        layout, matrix, self._notices = parse_inputs(inputs, data.min_category_rows, TERMS)  # type: ignore[attr-defined]
         for name, column in groups.items():
-            self._notices += check_groups(name, column)
+            self._notices += check_groups(name, column, TERMS)
         self._mesh = make_mesh(jax.local_devices()[:1])
         features, rows = replicate(matrix, self._mesh), np.arange(len(matrix))
         positive = 1 if len(labels.names) == 2 else None
@@ -68,7 +68,7 @@ class Job:
         split = np.where(validating, VALIDATION, TRAIN)
         table, recipe = dataclasses.replace(self._table, fixed_split=split), self._recipe
         name = RunId(self._method, NO_SWEEP, seed, self._attribute)
-        check_runs([run := Run(name, self._method, {}, recipe, {"": recipe}, table)])
+        check_runs([run := Run(name, self._method, {}, recipe, {"": recipe}, table)], TERMS)
         splits, _ = draw_splits(table, recipe.data, seed)
         trainer = functools.partial(Trainer, seed=seed, launcher=Launcher(self._mesh))
         trained = fit_run(run, splits, trainer)

@@ -1,5 +1,7 @@
 """The tables that end a command."""
 
+import io
+import sys
 from collections.abc import Iterator, Sequence
 
 import rich.table
@@ -14,6 +16,8 @@ _MOST_NOTICES = 20
 
 def plain_console(stderr: bool = False) -> Console:
     """A console that prints users' text as it is, never as markup."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 

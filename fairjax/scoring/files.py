@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from fairjax.data.chunks import open_chunks
 from fairjax.data.columns import Decimal, fold
-from fairjax.errors import InputError
+from fairjax.data.files import open_chunks
+from fairjax.errors import InputError, Terms
 from fairjax.experiment.saved_model import SavedModel
 from fairjax.scoring.scorer import Scorer
 from fairjax.scoring.writing import PREDICTION, PROBABILITY, check_output, writing
+
+_TERMS = Terms(decimal="--decimal", sheet="--sheet")
 
 
 class Tally(NamedTuple):
@@ -27,13 +29,17 @@ def score_file(
     model: SavedModel, source: Path, output: Path, decimal: Decimal = None, sheet: str | None = None
 ) -> Tally:
     """Writes the rows of `source` with their predictions. After an error, `output` is as it was."""
-    Scorer.check(model)
-    chunks = open_chunks(source, model.layout.features[0].name, decimal, sheet)
+    if model.layout.image_size:
+        raise InputError(
+            "This model was trained on images, and predict scores tables. Open it in Python, with "
+            "SavedModel.load."
+        )
+    chunks = open_chunks(source, model.layout.features[0].name, decimal, sheet, _TERMS)
     check_output(output, source)
-    scorer = Scorer(model, chunks.schema.names, chunks.decimal, chunks.read)
+    scorer = Scorer(model, chunks)
     probabilities = ((PROBABILITY + name, pa.float32()) for name in model.classes)
-    classes, added = _typed(model.classes), [*probabilities]
-    schema = pa.schema([(PREDICTION, classes.type), *added])
+    classes = _typed(model.classes)
+    schema = pa.schema([(PREDICTION, classes.type), *probabilities])
     if taken := [name for name in chunks.schema.names if fold(name) in map(fold, schema.names)]:
         raise InputError(f"{source} has a column {taken[0]!r} already. Rename or remove it.")
 
@@ -42,7 +48,8 @@ def score_file(
     # One part is written while the next is scored.
     with writing(output, chunks, schema) as write, ThreadPoolExecutor(1) as writer:
         for part in filter(len, chunks.read()):
-            predicted, shares = scorer(part)
+            predicted = model.predictor.decide(logits := scorer.logits(part))
+            shares = model.calibration.probabilities(logits)
             counts += np.bincount(predicted, minlength=len(classes))
             columns = [*part.columns, classes.take(predicted), *shares.T.astype(np.float32, "C")]
             scored = pa.table(columns, names=[*part.column_names, *schema.names])

@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import csv
 import io
-from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -14,14 +13,15 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from fairjax import storage
-from fairjax.data.chunks import Chunks, open_chunks
-from fairjax.data.columns import is_flat
-from fairjax.errors import InputError
+from fairjax.data.columns import is_flat, is_text
+from fairjax.data.files import Chunks, open_chunks, repeated
+from fairjax.errors import InputError, Terms
 
 PREDICTION, PROBABILITY = "prediction", "probability_"
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 # Text that a spreadsheet would run. Numbers and lone signs are safe, and stay as they are.
 _FORMULA = r"^([=@\t\r]|[-+].*[^\d.,eE+-])"
+_HOUR = 3600 * 10**6  # In microseconds.
 
 Write = Callable[[pa.Table], None]
 
@@ -35,15 +35,16 @@ def check_output(path: Path, source: Path) -> None:
     if path.samefile(source):
         raise InputError(f"{path} is the input, which is never overwritten. Change --output.")
     with contextlib.suppress(InputError):
-        if not path.stat().st_size or _is_scored(open_chunks(path, PREDICTION, ".").schema.names):
+        if not path.stat().st_size or _is_scored(path):
             return
     raise InputError(
         f"{path} exists, and holds no predictions by this command. Remove it, or change --output."
     )
 
 
-def _is_scored(names: list[str]) -> bool:
+def _is_scored(path: Path) -> bool:
     """Another program's file may have a `prediction` too, and a user may have added columns."""
+    names = open_chunks(path, PREDICTION, ".", None, Terms()).schema.names
     added = names[names.index(PREDICTION) + 1 :] if PREDICTION in names else []
     return len(added) > 1 and all(name.startswith(PROBABILITY) for name in added)
 
@@ -55,7 +56,7 @@ def writing(path: Path, source: Chunks, added: pa.Schema) -> Iterator[Write]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with storage.replacing(path) as file:
         if path.suffix.lower() == ".parquet":
-            if twice := [name for name, count in Counter(schema.names).items() if count > 1]:
+            if twice := repeated(schema.names):
                 raise InputError(
                     f"A Parquet file cannot hold two columns named {twice[0]!r}. Rename one, or "
                     "end --output in .csv."
@@ -76,7 +77,7 @@ def _csv(stream: pa.NativeFile, schema: pa.Schema, source: Chunks, tabs: bool) -
     """In the input's separator and decimal mark, so that it opens wherever that did."""
     dialect, kept = source.dialect, len(source.schema)
     separator = "\t" if tabs else dialect.header.separator if dialect else ","
-    if nested := [field.name for field in schema if not is_flat(pa.chunked_array([], field.type))]:
+    if nested := [field.name for field in schema if not is_flat(field.type)]:
         raise InputError(f"A CSV file cannot hold column {nested[0]!r}. End --output in .parquet.")
     # A cell of a CSV file stays what it was. Any other text must not become a formula.
     guarded = range(kept if dialect else 0, len(schema))
@@ -97,8 +98,10 @@ def _csv(stream: pa.NativeFile, schema: pa.Schema, source: Chunks, tabs: bool) -
             column = columns[place]
             if pa.types.is_dictionary(column.type):
                 column = column.cast(column.type.value_type)
-            if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            if is_text(column.type):
                 column = _guard(column)
+            elif pa.types.is_duration(column.type):
+                column = _clock(column)
             elif dialect and dialect.decimal == ",":
                 column = pc.replace_substring(column.cast(pa.string()), ".", ",")
             elif place < kept and pa.types.is_floating(column.type):
@@ -115,6 +118,16 @@ def _csv(stream: pa.NativeFile, schema: pa.Schema, source: Chunks, tabs: bool) -
 
 def _guard(text: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(text, _FORMULA, r"'\1")
+
+
+def _clock(durations: pa.ChunkedArray) -> pa.ChunkedArray:
+    """As `26:30:00`, which spreadsheets and pandas read. Arrow would write a bare count."""
+    ticks = durations.cast(pa.duration("us"), safe=False).cast(pa.int64())
+    hours = pc.divide(pc.abs(ticks), _HOUR)
+    rest = pc.subtract(pc.abs(ticks), pc.multiply(hours, _HOUR)).cast(pa.time64("us"))
+    tail = pc.replace_substring_regex(rest.cast(pa.string()), r"^00(.*?)(\.0+)?$", r"\1")
+    sign = pc.if_else(pc.less(ticks, 0), "-", "")
+    return pc.binary_join_element_wise(sign, hours.cast(pa.string()), tail, "")
 
 
 def _lines(table: pa.Table, separator: str) -> pa.Buffer:

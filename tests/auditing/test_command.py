@@ -111,7 +111,7 @@ def test_replaces_only_its_own_files(command):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("--input gone.csv", "no file gone.csv. Set --input to"),
+        ("--input gone.csv", "no file gone.csv. Give a CSV"),
         ("--label why", "--label: the table has no column 'why'"),
         ("--prediction predicton", "--prediction: the table has no .* Did you mean 'prediction'"),
         ("--sensitive sx", "--sensitive: the table has no column 'sx'"),
@@ -121,7 +121,7 @@ def test_replaces_only_its_own_files(command):
         ("--prediction name", "nearly every row has its own 'name'"),
         ("--score name", "'name' holds no numbers"),
         ("--input headless.csv", "no column 'y'. Check the name, and the file's header"),
-        ("--input ragged.csv", "Expected 7 columns, got 8"),
+        ("--input ragged.csv", "the header has 7 cells and line 11 has 8"),
         ("--input stray.csv --score score", "holds numbers, but data row 4 does not. Correct"),
         ("--prediction score", "'score' holds scores"),
         ("--prediction race", "'race' has 3 values that 'y' lacks"),
@@ -145,7 +145,7 @@ def test_replaces_only_its_own_files(command):
         ("--output .", "is a folder"),
         ("--output a.csv --groups ./a.csv", "its own file"),
         ("--output a.html", "use --html"),
-        ("--output in.csv/a.csv", "Cannot write"),
+        ("--cut agee=30", "--cut: the table has no column 'agee'"),
     ],
 )
 def test_bad_input(command, line, message):
@@ -173,6 +173,11 @@ def test_bad_input(command, line, message):
 def test_options_that_lack_their_partner(command, line, message):
     status, _, err = command(f"--input in.csv --sensitive sex {line}")
     assert (status, message in err) == (2, True)
+
+
+def test_a_failed_write_has_the_status_that_other_commands_give(command):
+    status, _, err = command(f"{BASE} --output in.csv/a.csv")
+    assert (status, "in.csv" in err, "run the command again" in err) == (1, True, True)
 
 
 def test_the_process_needs_neither_jax_nor_pandas(tmp_path):

@@ -114,7 +114,9 @@ def changed(column, value, row=4):
         (changed("debt", 1e300), {}, "too large"),
         (changed("debt", "#DIV/0!"), {}, "'debt' holds numbers, but data row 5 has '#DIV/0!'"),
         (CLEAN.replace("debt", "income"), {}, "two columns named 'income'"),
-        (CLEAN + "1,2\n", {}, "Expected 7 columns, got 2"),
+        (CLEAN + "1,2\n", {}, "the header has 7 cells and line 62 has 2"),
+        (gzip.compress(CLEAN.encode()), {}, "compressed with gzip. End its name in .gz"),
+        (changed("debt", "-"), {}, "such cells. Or list the column under data.categorical or"),
         (FRAME.assign(opened="01/02/2024").to_csv(), {}, "day or the month first"),
         ("x;sex;y\n" + "1,250;f;0\n2,500;m;1\n" * 3, {}, "decimals or thousands"),
         ("x;sex;y\n" + "783;f;0\n1.412;m;1\n" * 3, {}, "'1.412' could set off decimals or"),
@@ -235,8 +237,16 @@ def test_a_saved_index_can_still_be_named(tmp_path):
     for content, options in [
         (FRAME.set_index(["sex", "y"]).to_parquet(), {}),
         (SAVED_AS["index saved twice"], {"drop": "Unnamed: 0"}),
+        (FRAME.rename_axis("id").to_parquet(), {"keep_together": "id"}),
     ]:
         np.testing.assert_array_equal(read(tmp_path, content, **options).features, expected)
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_durations_are_seconds_in_any_unit(tmp_path, unit):
+    waits = pd.to_timedelta(FRAME.index, "min").as_unit(unit)
+    table = read(tmp_path, FRAME.assign(income=waits).to_parquet())
+    np.testing.assert_array_equal(table.features[:, 0], 60 * FRAME.index)
 
 
 def test_a_parquet_folder_is_called_one(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 import sklearn.metrics as sk
 
 from fairjax import audit, predict
-from fairjax.data import delimited, draw_rows
+from fairjax.data import delimited, draw_rows, parquet
 from fairjax.data.raw import sha256_of
 from tests.helpers import config_for, contents, digits_config, loans, plan_for, python, run
 
@@ -128,6 +128,31 @@ def test_parquet_keeps_its_types_and_its_text_stays_text_in_csv(score, tmp_path)
     pd.testing.assert_frame_equal(scored[list(frame)], frame)
     notes = pd.read_csv(score(tmp_path / "new.parquet", output="scored.csv.gz")).note
     assert notes.tolist() == ["'=1+1", "-5", "'+cmd|x"]
+
+
+@pytest.mark.parametrize("name", ["case", None])
+def test_a_range_index_and_durations_reach_the_output(score, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(parquet, "_PART_VALUES", 20)
+    waits = pd.to_timedelta([95_400, -90.25, 0, None, 0.5], "s")
+    frame = applications(5).assign(wait=waits).set_axis(pd.RangeIndex(70, 80, 2, name=name))
+    frame.to_parquet(tmp_path / "new.parquet")
+    scored = pd.read_csv(score(tmp_path / "new.parquet"))
+    assert scored[name or "__index_level_0__"].tolist() == list(frame.index)
+    assert scored.wait[0] == "26:30:00"
+    np.testing.assert_array_equal(pd.to_timedelta(scored.wait), waits)
+    scored = pd.read_parquet(score(tmp_path / "new.parquet", output="scored.parquet"))
+    pd.testing.assert_frame_equal(scored[list(frame)], frame)
+
+
+def test_messages_name_this_commands_options_and_leave_the_users_words_alone(score, tmp_path):
+    frame = applications(3).assign(income="1.412", debt=1)
+    frame.to_csv(tmp_path / "data.path", sep=";")
+    assert "Set --decimal to" in score(tmp_path / "data.path", status=2)
+    assert "data.path is not a workbook" in score(tmp_path / "data.path", "--sheet=a", status=2)
+    with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
+        frame.to_excel(book, sheet_name="a")
+        frame.to_excel(book, sheet_name="b")
+    assert "Choose the sheet (--sheet)" in score(tmp_path / "two.xlsx", status=2)
 
 
 def test_a_workbooks_numbers_stay_whole_and_have_one_decimal_mark(score, tmp_path):
