@@ -7,7 +7,7 @@ from typing import Any
 from fairjax import __version__
 from fairjax.auditing.limits import Verdict
 from fairjax.auditing.measures import RATIO, Audit, Comparison
-from fairjax.reporting import page, svg
+from fairjax.reporting import html, svg
 from fairjax.reporting.markup import Markup, element, one_line
 from fairjax.reporting.tables import Line, Summary, Table
 
@@ -43,23 +43,23 @@ def summarize(result: Audit, verdicts: Sequence[Verdict] = (), strict: bool = Fa
 def to_html(result: Audit, verdicts: Sequence[Verdict] = (), strict: bool = False) -> str:
     """The page, which needs no other file and runs no script."""
     parts = [element("p", text) for text in (result.description, *_overall(result))]
-    parts += page.warnings("Notices", result.notices)
+    parts += html.warnings("Notices", result.notices)
     if verdicts:
         parts += _section(_limits(verdicts, strict))
     for name, found in result.attributes.items():
         parts += _section(_groups(result, name, found))
         if len(_shown(result, found)) <= _MOST_PLOTTED:
             figure = _figure(result, found)
-            parts.append(page.captioned(figure, svg.draw(figure)))
+            parts.append(html.captioned(figure, svg.draw(figure)))
         for table in _disparities(result, name, found):
             parts += _section(table, "h3")
     notes = (*_legend(result), f"Made with fairjax {__version__}.")
     footer = element("footer", *(element("p", note) for note in notes))
-    return page.document(GENERATOR, [*parts, footer], GENERATOR)
+    return html.document(GENERATOR, [*parts, footer], GENERATOR)
 
 
 def _section(table: Table, heading: str = "h2") -> list[Markup]:
-    return [element(heading, table.title), page.draw_table(table)]
+    return [element(heading, table.title), html.draw_table(table)]
 
 
 def _shown(result: Audit, found: Comparison) -> list[dict[str, Any]]:

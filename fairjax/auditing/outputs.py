@@ -8,13 +8,13 @@ from fairjax import storage
 from fairjax.auditing.display import GENERATOR
 from fairjax.auditing.measures import GROUP_COLUMNS, METRIC_COLUMNS
 from fairjax.errors import InputError
-from fairjax.reporting import page
+from fairjax.reporting import html
 
 # How an earlier audit's file begins.
 _OPENINGS = {
     "--output": storage.to_csv([], METRIC_COLUMNS),
     "--groups": storage.to_csv([], GROUP_COLUMNS),
-    "--html": page.opening(GENERATOR),
+    "--html": html.opening(GENERATOR),
 }
 
 

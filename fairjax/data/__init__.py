@@ -1,96 +1,34 @@
 """From files to one table of numbers or images, and from a seed to its splits."""
+# ruff: noqa: F401
 
-import inspect
-from typing import TypeVar, cast
+from typing import TYPE_CHECKING
 
-from fairjax.data.adult import Adult
-from fairjax.data.bank import Bank
-from fairjax.data.cache import cache_folder
-from fairjax.data.columns import Categories
-from fairjax.data.communities import Communities
-from fairjax.data.compas import Compas
-from fairjax.data.german import German
-from fairjax.data.images.catdog import CatDog
-from fairjax.data.images.celeba import CelebA
-from fairjax.data.images.colored_digits import ColoredDigits
-from fairjax.data.images.colored_mnist import ColoredMnist
-from fairjax.data.images.image_folder import ImageFolder
-from fairjax.data.images.options import Augmentation, ImageOptions
-from fairjax.data.images.prepared_tfds import PreparedTfds
-from fairjax.data.images.store import ImageStore
-from fairjax.data.images.utkface import UtkFace
-from fairjax.data.law_school import LawSchool
-from fairjax.data.layout import Layout
-from fairjax.data.loading import load_table
-from fairjax.data.meps import Meps
-from fairjax.data.sources import DataOptions, FrameTable, TableOptions, UserTable
-from fairjax.data.splits import (
-    Rows,
-    Scaling,
-    SensitiveUse,
-    Splits,
-    draw_rows,
-    draw_splits,
-    pixel_scaling,
-)
-from fairjax.data.table import Table
-from fairjax.errors import InputError, listing
-from fairjax.options import enter
+from fairjax import lazy
 
-_DataSet = TypeVar("_DataSet", bound=type[DataOptions])
-
-DATA_SETS: dict[str, type[DataOptions]] = {
-    "table": UserTable,
-    "compas": Compas,
-    "adult": Adult,
-    "german": German,
-    "bank": Bank,
-    "law_school": LawSchool,
-    "communities": Communities,
-    "meps": Meps,
-    "image_folder": ImageFolder,
-    "tfds": PreparedTfds,
-    "utkface": UtkFace,
-    "celeba": CelebA,
-    "catdog": CatDog,
-    "colored_mnist": ColoredMnist,
-    "colored_digits": ColoredDigits,
-}
-
-
-def register(data_set: _DataSet) -> _DataSet:
-    """A class decorator that offers a data set to configs, under the default of its `name`."""
-    who = f"The data set {data_set.__name__}"
-    if not issubclass(data_set, TableOptions | ImageOptions):
-        raise InputError(f"{who} has no rows. Derive it from FrameTable or UserTable.")
-    if inspect.isabstract(data_set):
-        raise InputError(f"{who} lacks {listing(data_set.__abstractmethods__)}. Add that method.")
-    if not isinstance(name := data_set.model_fields["name"].default, str):
-        raise InputError(f'{who} has no name. Add a field name: str = "...".')
-    enter(DATA_SETS, "data set", name, cast(type[DataOptions], data_set))
-    return data_set
-
-
-__all__ = [
-    "DATA_SETS",
-    "Augmentation",
-    "Categories",
-    "DataOptions",
-    "FrameTable",
-    "ImageOptions",
-    "ImageStore",
-    "Layout",
-    "Rows",
-    "Scaling",
-    "SensitiveUse",
-    "Splits",
-    "Table",
-    "TableOptions",
-    "UserTable",
-    "cache_folder",
-    "draw_rows",
-    "draw_splits",
-    "load_table",
-    "pixel_scaling",
-    "register",
-]
+if TYPE_CHECKING:
+    from fairjax.data.cache import cache_folder
+    from fairjax.data.columns import Categories
+    from fairjax.data.drawing import draw_rows, draw_splits
+    from fairjax.data.images.options import ImageOptions
+    from fairjax.data.images.store import ImageStore
+    from fairjax.data.layout import Layout
+    from fairjax.data.loading import load_table
+    from fairjax.data.registry import DATA_SETS, register
+    from fairjax.data.sources import DataOptions, FrameTable, TableOptions, UserTable
+    from fairjax.data.splits import Augmentation, Rows, Scaling, SensitiveUse, Splits, pixel_scaling
+    from fairjax.data.table import Table
+else:
+    _MODULES = {
+        ".cache": ["cache_folder"],
+        ".columns": ["Categories"],
+        ".drawing": ["draw_rows", "draw_splits"],
+        ".images.options": ["ImageOptions"],
+        ".images.store": ["ImageStore"],
+        ".layout": ["Layout"],
+        ".loading": ["load_table"],
+        ".registry": ["DATA_SETS", "register"],
+        ".sources": ["DataOptions", "FrameTable", "TableOptions", "UserTable"],
+        ".splits": ["Augmentation", "Rows", "Scaling", "SensitiveUse", "Splits", "pixel_scaling"],
+        ".table": ["Table"],
+    }
+    __all__, __getattr__ = lazy.exports(__name__, _MODULES)

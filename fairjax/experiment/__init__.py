@@ -1,22 +1,26 @@
 """From a config to results: planning runs, training them, and the work directory."""
+# ruff: noqa: F401
 
-from fairjax.experiment.config import Config
-from fairjax.experiment.loading import load_config
-from fairjax.experiment.plan import Plan, make_plan
-from fairjax.experiment.runner import Outcome, run_experiment
-from fairjax.experiment.saved_model import SavedModel
-from fairjax.experiment.workdir import Workdir, default_workdir
-from fairjax.reporting.records import Result
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "Config",
-    "Outcome",
-    "Plan",
-    "Result",
-    "SavedModel",
-    "Workdir",
-    "default_workdir",
-    "load_config",
-    "make_plan",
-    "run_experiment",
-]
+from fairjax import lazy
+
+if TYPE_CHECKING:
+    from fairjax.experiment.config import Config
+    from fairjax.experiment.loading import load_config
+    from fairjax.experiment.plan import Plan, make_plan
+    from fairjax.experiment.runner import Outcome, run_experiment
+    from fairjax.experiment.saved_model import SavedModel
+    from fairjax.experiment.workdir import Workdir, default_workdir
+    from fairjax.reporting.records import Result
+else:
+    _MODULES = {
+        ".config": ["Config"],
+        ".loading": ["load_config"],
+        ".plan": ["Plan", "make_plan"],
+        ".runner": ["Outcome", "run_experiment"],
+        ".saved_model": ["SavedModel"],
+        ".workdir": ["Workdir", "default_workdir"],
+        "..reporting.records": ["Result"],
+    }
+    __all__, __getattr__ = lazy.exports(__name__, _MODULES)

@@ -17,7 +17,7 @@ from fairjax.engine.calibration import Calibration
 from fairjax.engine.predictor import Grouping
 from fairjax.engine.programs import Network
 from fairjax.errors import InputError
-from fairjax.models import ModelOptions
+from fairjax.models import MODELS, ModelOptions
 from fairjax.models.registry import parse_saved
 from fairjax.paths import locate
 from fairjax.reporting.records import FORMAT, read_json
@@ -36,6 +36,12 @@ class _Description(_Format):
     classes: tuple[str, ...]
     grouping: Grouping | None = None
     calibration: Calibration = Calibration()
+
+
+def _parse_model(values: dict[str, Any]) -> ModelOptions:
+    if values.get("name") not in MODELS:
+        import fairjax.methods  # noqa: F401  Some register a model that only they build.
+    return parse_saved(values)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,7 +84,7 @@ class SavedModel:
     @classmethod
     def _from_files(cls, arrays: bytes, description: str | bytes) -> Self:
         saved = _Description.model_validate_json(description)
-        model, mesh = parse_saved(saved.model), make_mesh(jax.local_devices())
+        model, mesh = _parse_model(saved.model), make_mesh(jax.local_devices())
         with np.load(io.BytesIO(arrays)) as file:
             predictor = Predictor.from_arrays(dict(file), model, len(saved.classes), mesh)
         predictor = dataclasses.replace(predictor, grouping=saved.grouping)
@@ -93,7 +99,7 @@ class SavedModel:
         remedy = "Export it again, or pass --rerun to replace it."
         if read_json(description, _Format, remedy).format > FORMAT:
             raise InputError(f"A later fairjax wrote {where}. Upgrade fairjax to open it.")
-        parse_saved(read_json(description, _Description, remedy).model)  # Names what is wrong.
+        _parse_model(read_json(description, _Description, remedy).model)  # Names what is wrong.
         try:
             return cls._from_files(arrays.read_bytes(), description.read_bytes())
         except (EOFError, FileNotFoundError, KeyError, ValueError, zipfile.BadZipFile):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fairjax.errors import InputError, listing
 from fairjax.reporting.folders import MANIFEST, PAGE
-from fairjax.reporting.page import opening
+from fairjax.reporting.html import opening
 
 
 def write(folder: Path, files: Mapping[str, str]) -> None:

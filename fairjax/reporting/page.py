@@ -1,19 +1,15 @@
 """report.html: one file, with no script, that loads nothing and holds no single row's data."""
 
-import importlib.resources
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fairjax.reporting import columns, remarks, svg, tables, tradeoffs, training
+from fairjax.reporting import columns, html, remarks, svg, tables, tradeoffs, training
 from fairjax.reporting.folders import readable
 from fairjax.reporting.markup import Markup, element
 from fairjax.reporting.merge import Merged
 from fairjax.reporting.settings import by_data
 from fairjax.reporting.summary import Row, Series, by_attribute
-
-_META = '<meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-_LONGEST_OPEN = 12  # Longer lists and tables of details start folded.
 
 
 class Page(NamedTuple):
@@ -26,27 +22,15 @@ def render(merged: Merged, metrics: Sequence[str] | None = None) -> Page:
     # A work directory's own page does not name it, as the directory may move.
     title = "fairjax report" + f": {', '.join(merged.sources)}" * (len(merged.sources) > 1)
     footer = element("footer", *(element("p", f"Made with {one}.") for one in merged.versions))
-    return Page(document(title, [*_overview(merged), *writer.results(), footer]), writer.plots)
-
-
-def opening(generator: str = "fairjax") -> str:
-    """How a page begins, by which a command knows its own."""
-    return f'<!DOCTYPE html>\n<html lang="en"><head><meta name="generator" content="{generator}">'
-
-
-def document(title: str, parts: Iterable[Markup], generator: str = "fairjax") -> str:
-    body = element("body", element("h1", title), *parts)
-    style = importlib.resources.files("fairjax.reporting").joinpath("page.css").read_text("utf-8")
-    head = _META + element("title", title) + element("style", Markup(style))
-    return f"{opening(generator)}{head}</head>{body}</html>\n"
+    return Page(html.document(title, [*_overview(merged), *writer.results(), footer]), writer.plots)
 
 
 def _overview(merged: Merged) -> Iterator[Markup]:
     finished = remarks.count(len({row["folder"] for row in merged.rows}), "finished run")
     yield element("p", f"{finished}." + " No planned run is missing." * (not merged.missing))
     why = "Missing runs: planned, but failed, interrupted or still training"
-    yield from warnings(why, merged.missing)
-    yield from warnings("Merging", merged.remarks)
+    yield from html.warnings(why, merged.missing)
+    yield from html.warnings("Merging", merged.remarks)
 
 
 class _Writer:
@@ -62,26 +46,28 @@ class _Writer:
             return
         yield element("p", " ".join(tables.legend(self._rows, self._metrics)))
         access = tables.access(self._rows)
-        yield _folded(access.title, [draw_table(access)], len(access.lines) <= _LONGEST_OPEN)
+        yield html.folded(
+            access.title, [html.draw_table(access)], len(access.lines) <= html.LONGEST_OPEN
+        )
         settings = by_data(self._rows)
         if len(settings) == 1:
             yield from self._data_setting("", self._rows)
             return
         for table in tables.means_over_data(self._rows, self._metrics):
-            yield from (element("h2", table.title), draw_table(table))
+            yield from (element("h2", table.title), html.draw_table(table))
         yield element("h2", "Each data setting")
         # A browser lays out nothing that is folded, which keeps a large sweep quick.
         for name, rows in settings.items():
             number = len(remarks.notices(rows))
             title = f"{name} ({remarks.count(number, 'notice')})" if number else name
-            yield _folded(title, self._data_setting(name, rows), len(settings) <= 2, "setting")
+            yield html.folded(title, self._data_setting(name, rows), len(settings) <= 2, "setting")
 
     def _data_setting(self, name: str, rows: Sequence[Row]) -> Iterator[Markup]:
         yield element("p", _describe_data(rows[0]))
-        yield from warnings("Notices", remarks.notices(rows))
+        yield from html.warnings("Notices", remarks.notices(rows))
         for attribute, all_series in by_attribute(rows).items():
             table = tables.comparison(all_series, self._metrics, one_data=True)
-            yield from (element("h2", table.title), draw_table(table))
+            yield from (element("h2", table.title), html.draw_table(table))
             if attribute:
                 yield from self._fairness(all_series, [name, attribute])
         if figures := list(training.curves(_all_series(rows))):
@@ -93,10 +79,12 @@ class _Writer:
         yield self._figure(overview, where)
         rates = tables.group_rates(all_series)
         note = element("p", "In brackets are the test rows behind each rate, as a mean over seeds.")
-        yield _folded(rates.title, [draw_table(rates), note], len(rates.lines) <= _LONGEST_OPEN)
+        yield html.folded(
+            rates.title, [html.draw_table(rates), note], len(rates.lines) <= html.LONGEST_OPEN
+        )
         if (shares := tables.calibration(all_series)).lines:
             note = element("p", "The predicted rate is the mean of the recalibrated probabilities.")
-            yield _folded(shares.title, [draw_table(shares), note], False)
+            yield html.folded(shares.title, [html.draw_table(shares), note], False)
         for figure in training.group_weights(all_series):
             yield self._figure(figure, where)
         for figure in tradeoffs.iffair_panels(all_series, self._styles):
@@ -107,12 +95,7 @@ class _Writer:
         plain = re.compile(r"[a-z0-9_.=,]{1,60}")
         parts = (part if plain.fullmatch(part) else readable(part) for part in where if part)
         self.plots["-".join([figure.name, *parts]) + ".svg"] = drawn
-        return captioned(figure, drawn)
-
-
-def captioned(figure: svg.Figure, drawn: Markup) -> Markup:
-    caption = element("figcaption", figure.caption)
-    return element("figure", element("h3", figure.title), drawn, caption)
+        return html.captioned(figure, drawn)
 
 
 def _all_series(rows: Sequence[Row]) -> list[Series]:
@@ -123,27 +106,3 @@ def _describe_data(row: Row) -> str:
     label = f", predicting {row['data']['label']}" if row["data"].get("label") else ""
     sizes = f"{row['n_train']:,} training and {row['n_test']:,} test rows"
     return f"Data: {row['data'].get('name')}{label}; {sizes} on seed {row['seed']}."
-
-
-def draw_table(table: tables.Table) -> Markup:
-    def cells(tag: str, texts: Sequence[str]) -> Iterator[Markup]:
-        for number, text in enumerate(texts):
-            yield element(tag, text, class_="text" if number < table.text_columns else None)
-
-    head = element("thead", element("tr", *cells("th", table.header)))
-    lines = (
-        element("tr", *cells("td", line.cells), class_="minor" if line.minor else None)
-        for line in table.lines
-    )
-    return element("div", element("table", head, element("tbody", *lines)), class_="scrolls")
-
-
-def warnings(title: str, lines: Sequence[str]) -> Iterator[Markup]:
-    if lines:
-        items = element("ul", *(element("li", line) for line in lines))
-        yield _folded(title, [items], len(lines) <= _LONGEST_OPEN, "warning")
-
-
-def _folded(title: str, parts: Iterable[Markup], is_open: bool, kind: str | None = None) -> Markup:
-    summary = element("summary", title)
-    return element("details", summary, *parts, open="" if is_open else None, class_=kind)

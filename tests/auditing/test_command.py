@@ -180,15 +180,15 @@ def test_a_failed_write_has_the_status_that_other_commands_give(command):
     assert (status, "in.csv" in err, "run the command again" in err) == (1, True, True)
 
 
-def test_the_process_needs_neither_jax_nor_pandas(tmp_path):
+def test_the_process_loads_nothing_of_training(tmp_path):
     decided().replace({"f": "女"}).to_csv(tmp_path / "in.csv", index=False)
     line = f"-X importtime -m fairjax.audit {BASE} {FILES} --limit dp_gap=0"
     process = python(*line.split(), cwd=tmp_path, PYTHONIOENCODING="ascii")
     out, err = process.communicate()
     assert (process.returncode, "1 of 1 failed" in out) == (1, True)
-    imported = set(re.findall(r"\| +(\w+)", err))
+    imported = set(re.findall(r"\| +([\w.]+)", err))
     assert "pyarrow" in imported
-    assert not imported & {"jax", "pandas", "sklearn"}
+    assert not imported & {"jax", "pandas", "sklearn", "pydantic", "fairjax.data.images"}
 
 
 def test_the_examples_in_the_manual(command):

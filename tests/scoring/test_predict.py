@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import fairlearn.metrics as fl
@@ -249,8 +250,10 @@ def test_an_exported_model_needs_nothing_else(trained, score, tmp_path):
     assert "exists already" in score(applications(seed=1), "--export", tmp_path / "model", status=2)
     moved = shutil.move(tmp_path / "model", tmp_path / "elsewhere")
     words = ("--model", moved, "--input=new.csv", "--output=again.csv")
-    process = python("-m", "fairjax.predict", *words, cwd=tmp_path)  # On one device, not four.
-    assert "Scored 400 rows" in process.communicate()[0]
+    # On one device, not four.
+    out, err = python("-Ximporttime", "-m", "fairjax.predict", *words, cwd=tmp_path).communicate()
+    assert ("Scored 400 rows" in out, "fairjax.scoring.files" in err) == (True, True)
+    assert not re.search(r"fairjax\.(methods|data\.(sources|images\.options))", err)
     again, expected = pd.read_csv(tmp_path / "again.csv"), pd.read_csv(tmp_path / "scored.csv")
     pd.testing.assert_frame_equal(again, expected, atol=1e-6)
 
@@ -261,6 +264,14 @@ def test_an_exported_model_needs_nothing_else(trained, score, tmp_path):
     assert not any(config["data"]["path"].encode() in data for data in contents(moved).values())
     with np.load(moved / "model.npz", allow_pickle=False) as arrays:
         assert {array.dtype.kind for array in arrays.values()} == {"f"}
+
+
+def test_a_model_that_a_method_builds_opens_in_a_new_process(trained):
+    (run,) = trained[0].glob("runs/two_nb/*/seed-0*")
+    code = (
+        f"from fairjax.experiment import SavedModel; print(SavedModel.load({str(run)!r}).classes)"
+    )
+    assert "'defaulted'" in python("-c", code).communicate()[0]
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +12,8 @@ from pydantic import Field, StrictBool, model_validator
 from fairjax.data.columns import Categories
 from fairjax.data.images.records import read_records
 from fairjax.data.sources import DataOptions, Split
+from fairjax.data.splits import Augmentation
 
-Augmentation = Literal["none", "shift", "flip", "crop_flip"]
 MIN_SIZE, MAX_SIZE = 8, 2048
 
 
