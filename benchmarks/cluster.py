@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import yaml
 
-from benchmarks.common import write_large_table
+from benchmarks.speed.tables import Shape
 
 EPOCHS, FEATURES = 3, 40
 LAUNCHER = Path(__file__).parents[1] / "launch/local.py"
@@ -36,7 +36,7 @@ def watch(command, **environment):
 
 def measure(folder, rows):
     config = {
-        "data": write_large_table(folder / "table.parquet", rows, FEATURES),
+        "data": Shape(rows, FEATURES).write(folder / "table.parquet"),
         "methods": [{"name": "dynamic", "warmup": 1, "refresh": "recorded"}],
         "train": {"epochs": EPOCHS, "batch_size": 8192},
         "seeds": 1,

@@ -87,7 +87,7 @@ def test_bfloat16_is_near(imagenet, layout):
 @pytest.mark.parametrize("side", [64, 224])
 def test_imagenet_logits_match_pytorch(imagenet, side):
     torch = pytest.importorskip("torch")
-    from benchmarks.resnet_rival import ResNet
+    from benchmarks.speed.resnet_rival import ResNet
 
     network, images = ResNet(width=1, outputs=1000).eval(), blotches(side)
     network.load_state_dict({name: torch.tensor(array) for name, array in imagenet.items()})

@@ -1,20 +1,22 @@
 """The influence of every Adult training row on the validation loss, beside pyDVL.
 
-python -m venv pydvl && pydvl/bin/pip install "pydvl[influence]==0.10.0" torch==2.13.0
-python -m benchmarks.scoring pydvl/bin/python
+pyDVL needs an environment of its own, and the suite is skipped without one:
+
+    python -m venv pydvl && pydvl/bin/pip install "pydvl[influence]==0.10.0" torch==2.13.0
+    PYDVL_PYTHON=pydvl/bin/python python -m benchmarks.speed influence
 """
 
 import functools
+import os
 import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import jax
 import numpy as np
 
-from benchmarks.common import interleaved, plan_of, trainer_of
+from benchmarks.common import plan_of, trainer_of
+from benchmarks.speed.timing import Ratio, cold, interleaved
 from fairjax import influence
 from fairjax.weights import cross_entropy
 
@@ -55,30 +57,27 @@ def compare(python, folder):
         jax.tree_util.Partial(total_loss, other),
     )
     jobs = {
-        "fairjax, a head": lambda: np.asarray(
+        "Influence scores, a head": lambda: np.asarray(
             head.influences(targets, "validation", "auto").scores
         ),
-        "fairjax, any loss": lambda: np.asarray(
+        "Influence scores, any loss": lambda: np.asarray(
             influence.influences(loss, theta, train, any_target, l2=1.0).scores
         ),
-        **{
-            f"pyDVL, {way}, {size}": functools.partial(pydvl, way, size)
-            for way in ("factors", "pairs")
-            for size in (8192, 2048, 32768)
-        },
     }
-    first, scores = {}, {}
-    for name, job in jobs.items():
-        began = time.perf_counter()
-        scores[name], first[name] = job().ravel(), time.perf_counter() - began
-    seconds, ours = interleaved(jobs, rounds=9, pause=0.2), scores["fairjax, a head"]
+    first = {name: cold(job) for name, job in jobs.items()}
+    ways = {"factors": "pyDVL, factors summed first", "pairs": "pyDVL, all pairs"}
+    sizes = (2048, 8192, 32768)
+    jobs |= {(way, size): functools.partial(pydvl, way, size) for way in ways for size in sizes}
+    scores = np.array([job().ravel() for job in jobs.values()])
+    if np.linalg.norm(scores - scores[0], axis=1).max() > 1e-4 * np.linalg.norm(scores[0]):
+        raise RuntimeError("The scores differ.")
+    seconds = interleaved(jobs, rounds=3, pause=0.2, warm_up=False)
     rival.communicate()
-    print("| | Warm, ms | First call, ms | Distance from our scores |")
-    for name in jobs:
-        distance = np.linalg.norm(scores[name] - ours) / np.linalg.norm(ours)
-        print(f"| {name} | {1e3 * seconds[name]:.1f} | {1e3 * first[name]:.0f} | {distance:.0e} |")
+    theirs = {peer: min(seconds[way, size] for size in sizes) for way, peer in ways.items()}
+    return [Ratio(name, "Adult", seconds[name], theirs, first[name]) for name in first]
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        compare(sys.argv[1], Path(folder))
+def ratios(wanted):
+    if (python := os.environ.get("PYDVL_PYTHON")) and wanted("Adult"):
+        with tempfile.TemporaryDirectory() as folder:
+            yield from compare(python, Path(folder))

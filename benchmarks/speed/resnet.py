@@ -1,16 +1,12 @@
-"""Training images a second for ResNet-18, beside PyTorch, on whatever device JAX finds.
-
-pip install ".[bench]" && python -m benchmarks.resnet [WIDTH,SIDE,BATCH ...]
-"""
+"""A step of ResNet-18 beside PyTorch's, on whatever device JAX finds."""
 
 import os
-import sys
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
 
 import numpy as np
 
-from benchmarks.common import interleaved
+from benchmarks.speed.timing import Ratio, interleaved
 from fairjax.allocator import reuse_freed_memory
 from fairjax.data import Rows, Splits, pixel_scaling
 from fairjax.engine import TrainOptions, make_mesh, replicate
@@ -30,7 +26,7 @@ def our_epoch(images, labels, model, batch_size, mesh):
 
 
 def compare(width, side, batch_size, mesh):
-    from benchmarks.resnet_rival import make_epoch
+    from benchmarks.speed.resnet_rival import make_epoch
 
     rng, count = np.random.default_rng(0), batch_size * (2 if on_cpu(mesh) else 50)
     images = rng.integers(0, 256, (count, side, side, 3), np.uint8)
@@ -38,22 +34,20 @@ def compare(width, side, batch_size, mesh):
     for precision in ("float32", "bfloat16"):
         model, low = ResNet18(width=width, precision=precision), precision == "bfloat16"
         jobs = {"fairjax": our_epoch(images, labels, model, batch_size, mesh)}
-        for name, compiled in (("eager", False), ("compiled", True)):
+        for name, compiled in (("PyTorch, eager", False), ("PyTorch, compiled", True)):
             jobs[name] = make_epoch(
                 images, labels, width, batch_size, bfloat16=low, compiled=compiled
             )
-        seconds = interleaved(jobs, rounds=5, pause=0.1)
-        ours = seconds.pop("fairjax")
-        rivals = (f"{count / theirs:.0f} ({theirs / ours:.2f})" for theirs in seconds.values())
-        cells = (width, side, batch_size, precision, f"{count / ours:.0f}", *rivals)
-        print("|", " | ".join(map(str, cells)), "|", flush=True)
+        seconds = interleaved(jobs, rounds=3, pause=0.1)
+        each = {name: took * batch_size / count for name, took in seconds.items()}
+        job, input = f"ResNet-18 step, width {width}, {precision}", f"{batch_size} images of {side} px"
+        yield Ratio(job, input, each.pop("fairjax"), each)
 
 
-if __name__ == "__main__":
+def ratios(wanted):
     reuse_freed_memory()  # For both sides.
     mesh = make_mesh()
-    cases = ["1,64,128", "0.5,64,128", "1,128,32", "1,224,16"]
-    cases = cases if on_cpu(mesh) else ["1,64,256", "1,128,256", "1,224,256"]
-    print("| Width | Side | Batch | Precision | fairjax | PyTorch, eager | PyTorch, compiled |")
-    for width, side, batch_size in (case.split(",") for case in sys.argv[1:] or cases):
-        compare(float(width), int(side), int(batch_size), mesh)
+    cases = [(1, 64, 128), (1, 224, 16)] if on_cpu(mesh) else [(1, 64, 256), (1, 224, 256)]
+    for width, side, batch_size in cases:
+        if wanted(f"{side} px"):
+            yield from compare(width, side, batch_size, mesh)

@@ -2,22 +2,11 @@
 
 Every rival is `fit(splits, hidden, batch_size, epochs, rate) -> test predictions`. They are let
 off reweighting, logs and saved models, and scikit-learn also off validation.
-
-As a program, this trains a whole job as a user's script would:
-
-    python -m benchmarks.rivals torch-eager --seeds 10 --rates 0.001 0.002 --processes 2
 """
 
-import argparse
 import functools
 import itertools
-import multiprocessing
 import warnings
-from pathlib import Path
-
-import numpy as np
-
-COMPAS = Path(__file__).parents[1] / "fairjax/data/packaged/compas.csv.gz"
 
 
 def scikit_learn(splits, hidden, batch_size, epochs, rate):
@@ -84,7 +73,8 @@ def _compiled_step():
 def _new_layers(splits, hidden):
     import torch
 
-    widths = [splits[0][0].shape[1], *hidden, 1]
+    x, y = splits[0]
+    widths = [x.shape[1], *hidden, 1 if y.max() == 1 else int(y.max()) + 1]
     layers = [torch.nn.Linear(a, b) for a, b in itertools.pairwise(widths)]
     return [p.detach() for layer in layers for p in (layer.weight, layer.bias)]
 
@@ -94,13 +84,19 @@ def _logits(params, x):
 
     for weight, bias in zip(params[:-2:2], params[1:-2:2], strict=True):
         x = F.linear(x, weight, bias).relu_()
-    return F.linear(x, *params[-2:])[:, 0]
+    return F.linear(x, *params[-2:]).squeeze(1)
 
 
 def _loss(params, x, y):
     import torch.nn.functional as F
 
-    return F.binary_cross_entropy_with_logits(_logits(params, x), y)
+    logits = _logits(params, x)
+    return (F.binary_cross_entropy_with_logits if logits.ndim == 1 else F.cross_entropy)(logits, y)
+
+
+def _decide(params, x):
+    logits = _logits(params, x)
+    return logits > 0 if logits.ndim == 1 else logits.argmax(1)
 
 
 def _torch_loop(splits, params, step, batch_size, epochs):
@@ -108,17 +104,17 @@ def _torch_loop(splits, params, step, batch_size, epochs):
 
     torch.set_flush_denormal(True)
     (x, y), (x_val, y_val), (x_test, _) = ([torch.from_numpy(a) for a in pair] for pair in splits)
-    y, best, best_params = y.float(), -1, None
+    y, best, best_params = y.float() if y.max() == 1 else y.long(), -1, None
     for _ in range(epochs):
         order = torch.randperm(len(y))
         shuffled = x.index_select(0, order).split(batch_size), y[order].split(batch_size)
         for batch in zip(*shuffled, strict=True):
             step(*batch)
         with torch.no_grad():
-            correct = int(((_logits(params, x_val) > 0) == y_val).sum())
+            correct = int((_decide(params, x_val) == y_val).sum())
             if correct > best:
                 best, best_params = correct, [p.clone() for p in params]
-    return (_logits(best_params, x_test) > 0).numpy()
+    return _decide(best_params, x_test).numpy()
 
 
 def torch_stacked(splits, hidden, batch_size, epochs, rates):
@@ -161,41 +157,7 @@ def torch_stacked(splits, hidden, batch_size, epochs, rates):
 
 RIVALS = {
     "scikit-learn": scikit_learn,
-    "torch-eager": torch_eager,
-    "torch-compiled": torch_compiled,
+    "PyTorch, eager": torch_eager,
+    "PyTorch, compiled": torch_compiled,
 }
-
-
-def _train_seed(rival, rates, features, labels, seed):
-    """The test accuracy of a model for each rate."""
-    order = np.random.default_rng(seed).permutation(len(labels))
-    parts = np.split(order, [int(0.6 * len(labels)), int(0.8 * len(labels))])
-    scaled = (features - features[parts[0]].mean(0)) / features[parts[0]].std(0)
-    job = ([(scaled[rows], labels[rows]) for rows in parts], (64,), 128, 30)
-    if rival == "torch-stacked":
-        predictions = torch_stacked(*job, rates)
-    else:
-        predictions = np.array([RIVALS[rival](*job, rate) for rate in rates])
-    return np.mean(predictions == labels[parts[2]], axis=1)
-
-
-def main():
-    import pandas as pd
-
-    parser = argparse.ArgumentParser()
-    parser.add_argument("rival", choices=[*RIVALS, "torch-stacked"])
-    parser.add_argument("--seeds", type=int, required=True)
-    parser.add_argument("--rates", type=float, nargs="+", required=True)
-    parser.add_argument("--processes", type=int, default=1)
-    arguments = parser.parse_args()
-
-    table = pd.read_csv(COMPAS).drop(columns=["race", "sex"])
-    labels = table.pop("two_year_recid").to_numpy()
-    features = pd.get_dummies(table).to_numpy(np.float32)
-    train = functools.partial(_train_seed, arguments.rival, arguments.rates, features, labels)
-    with multiprocessing.Pool(arguments.processes) as pool:
-        print(f"accuracy {np.mean(pool.map(train, range(arguments.seeds), chunksize=1)):.3f}")
-
-
-if __name__ == "__main__":
-    main()
+STACKED = "PyTorch, stacked"

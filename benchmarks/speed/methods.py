@@ -1,6 +1,4 @@
-"""Each method's training time as a multiple of ERM's, beside what its arithmetic alone would take.
-
-taskset -c 0 python -m benchmarks.methods [adult | frozen | pixels] [METHOD ...]
+"""Each method's training time, beside what its arithmetic alone would take.
 
 The arithmetic is a sum of parts that hold none of the method's own loss or rule: plain fits of its
 networks, passes over the training rows, refits of a head, and calls of a library's estimator.
@@ -9,31 +7,26 @@ Times are the processor's, on one core, which is what a run gets when `fairjax.m
 
 import dataclasses
 import functools
-import sys
+import os
 import time
 
 import numpy as np
 
-from benchmarks.common import interleaved, plan_of, trainer_of
+from benchmarks.common import plan_of, trainer_of
+from benchmarks.speed.timing import Ratio, cold, interleaved
 from fairjax import influence
-from fairjax.allocator import reuse_freed_memory
-from fairjax.errors import InputError
 from fairjax.methods import METHODS
 from fairjax.methods.boosting.grownet import GrowNet
 from fairjax.methods.two_models.bpa import find_clusters
 from fairjax.models import Linear
 
-CASES = {
-    "adult": {"data": {"name": "adult", "sensitive": ["sex"]}},
-    "frozen": {"data": {"name": "utkface", "frozen": True, "image_size": 128}},
-    "pixels": {"data": {"name": "colored_digits"}, "model": "cnn", "train": {"epochs": 6}},
-}
-least_times = functools.partial(interleaved, rounds=3, summary=min, clock=time.process_time)
+ADULT = {"name": "adult", "sensitive": ["sex"]}
+least_times = functools.partial(interleaved, rounds=2, summary=min, clock=time.process_time)
 
 
-def start(case, name):
+def start(name):
     """A method's run, its trainer, and the splits with all their sensitive labels."""
-    plan = plan_of(**CASES[case], methods=[name], seeds=[100])
+    plan = plan_of(data=ADULT, methods=[name], seeds=[100])
     return plan.runs[0], *trainer_of(plan, plan.runs[0])
 
 
@@ -77,7 +70,6 @@ def arithmetic(run, fit):
 
 
 def measure(run, trainer, parts):
-    """The method's time and that of its arithmetic, as multiples of ERM's in the same turns."""
     apart = []
 
     def train():
@@ -88,29 +80,16 @@ def measure(run, trainer, parts):
         apart.append(sum(own.other_seconds) + fit.seconds * (run.method == "fairmap"))
         return fit
 
-    needs = {part: count for part, count in arithmetic(run, train()).items() if count}
-    jobs = {part: parts[part] for part in ("network", *needs)} | {"method": train}
-    seconds = least_times(jobs)
+    fits = []
+    first = cold(lambda: fits.append(train()), time.process_time)
+    needs = {part: count for part, count in arithmetic(run, fits[0]).items() if count}
+    seconds = least_times({part: parts[part] for part in needs} | {"method": train})
     floor = min(apart[2:]) + sum(count * seconds[part] for part, count in needs.items())
-    return seconds["method"] / seconds["network"], floor / seconds["network"]
+    return Ratio(f"`{run.method}`", "Adult", seconds["method"], {"Its arithmetic": floor}, first)
 
 
-def compare(case, names):
-    parts = parts_of(*start(case, "erm")[1:])
-    erm = least_times({"erm": parts["network"]})["erm"]
-    print(f"{case}: ERM takes {erm:.3g} s\n| Method | Time / ERM's | Arithmetic / ERM's | Ratio |")
-    for name in names:
-        try:
-            run, trainer, _ = start(case, name)
-            taken, floor = measure(run, trainer, parts)
-        except (InputError, influence.SolveError):
-            continue  # The method does not take such data.
-        print(f"| `{name}` | {taken:.2f} | {floor:.2f} | {taken / floor:.2f} |", flush=True)
-
-
-if __name__ == "__main__":
-    cases = [word for word in sys.argv[1:] if word in CASES] or list(CASES)
-    if "pixels" in cases:
-        reuse_freed_memory()
-    for case in cases:
-        compare(case, [word for word in sys.argv[1:] if word not in CASES] or METHODS)
+def ratios(wanted):
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    parts = parts_of(*start("erm")[1:])
+    for name in filter(wanted, METHODS):
+        yield measure(*start(name)[:2], parts)

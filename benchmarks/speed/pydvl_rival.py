@@ -1,6 +1,6 @@
 """Scores every training row with pyDVL's exact solver, for each request on stdin.
 
-pyDVL needs NumPy 1, so this runs in an environment of its own. See benchmarks/scoring.py.
+pyDVL needs NumPy 1, so this runs in an environment of its own. See influence.py.
 """
 
 import sys
