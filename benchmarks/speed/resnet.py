@@ -25,29 +25,30 @@ def our_epoch(images, labels, model, batch_size, mesh):
     return lambda: sum(1 for _ in steps(stepper.initial, 1))
 
 
-def compare(width, side, batch_size, mesh):
+def compare(side, batch_size, mesh):
     from benchmarks.speed.resnet_rival import make_epoch
 
     rng, count = np.random.default_rng(0), batch_size * (2 if on_cpu(mesh) else 50)
     images = rng.integers(0, 256, (count, side, side, 3), np.uint8)
     labels = np.arange(count, dtype=np.int32) % 2
     for precision in ("float32", "bfloat16"):
-        model, low = ResNet18(width=width, precision=precision), precision == "bfloat16"
+        model, low = ResNet18(precision=precision), precision == "bfloat16"
         jobs = {"fairjax": our_epoch(images, labels, model, batch_size, mesh)}
         for name, compiled in (("PyTorch, eager", False), ("PyTorch, compiled", True)):
-            jobs[name] = make_epoch(
-                images, labels, width, batch_size, bfloat16=low, compiled=compiled
-            )
+            jobs[name] = make_epoch(images, labels, 1, batch_size, bfloat16=low, compiled=compiled)
         seconds = interleaved(jobs, rounds=3, pause=0.1)
         each = {name: took * batch_size / count for name, took in seconds.items()}
-        job, input = f"ResNet-18 step, width {width}, {precision}", f"{batch_size} images of {side} px"
+        job, input = (
+            f"ResNet-18 step, {precision}",
+            f"{batch_size} images of {side} px",
+        )
         yield Ratio(job, input, each.pop("fairjax"), each)
 
 
 def ratios(wanted):
     reuse_freed_memory()  # For both sides.
     mesh = make_mesh()
-    cases = [(1, 64, 128), (1, 224, 16)] if on_cpu(mesh) else [(1, 64, 256), (1, 224, 256)]
-    for width, side, batch_size in cases:
+    cases = [(64, 128), (224, 16)] if on_cpu(mesh) else [(64, 256), (224, 256)]
+    for side, batch_size in cases:
         if wanted(f"{side} px"):
-            yield from compare(width, side, batch_size, mesh)
+            yield from compare(side, batch_size, mesh)
