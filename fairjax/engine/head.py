@@ -134,6 +134,7 @@ class Head:
         """
         train, validation = self._rows["train"], self._rows["validation"]
         deal, spec = train.batching.deal_weights, (train.batching, validation.batching)
+        weights, changes = self._weighted(weights), self._weighted(changes)
         at = (self._problem, deal(_in_lanes([weights]).T), head.coefficients[None])
         # Equal parts share one program, and bound the memory that it needs.
         parts = -(-len(changes) // (4 * LANES))
