@@ -71,7 +71,7 @@ def fit_run(run: Run, splits: Splits, make_trainer: Callable[..., Trainer]) -> T
         )
     calibration = _calibrate(fit.predictor, run, splits)
     model = SavedModel(fit.predictor, run.table.layout, run.table.labels.names, calibration)
-    notices += [_COLLAPSED] if fit.score.collapsed else fit.notices
+    notices += [_COLLAPSED, *fit.notices] if fit.score.collapsed else fit.notices
     return Trained(fits, tuned, model, judge.name, notices)
 
 
@@ -123,11 +123,14 @@ def train_run(
     by_row = {"row_id": run.table.row_ids[splits.train.positions], **search.by_row}
     if (own := splits.train.sample_weights) is not None and "sample_weight" in by_row:
         by_row["sample_weight"] = (by_row["sample_weight"] * own).astype(np.float32)
-    before = _calibrate(search.unweighted, run, splits)
+    unweighted = measurements
+    if search.chosen:
+        before = _calibrate(search.unweighted, run, splits)
+        unweighted, _ = evaluate(search.unweighted, run.table, test, before)
     searched = {
         "selection": search.rule,
         "tuned": ",".join(dict.fromkeys(filter(None, [tuned, describe(search.chosen)]))),
-        "unweighted": evaluate(search.unweighted, run.table, test, before)[0],
+        "unweighted": unweighted,
         "predicted_change": search.predicted_change,
         "achieved_change": search.achieved_change,
     }
