@@ -169,11 +169,18 @@ def furthest_within(budget: float, plain: Fit, fit_at: Callable[[float], Fit]) -
     return chosen
 
 
-def gap_by_inputs(inputs: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> float:
-    """The mean `eo_sum` if each column in turn, cut at its median, were the sensitive attribute."""
+def cut_at_medians(inputs: np.ndarray, is_level: np.ndarray) -> np.ndarray:
+    """`[rows, columns]` of booleans, without the columns that leave too few rows on one side."""
     inputs = np.nan_to_num(inputs)
-    sides = inputs > np.median(inputs, axis=0)
-    sides = sides[:, abs(sides.mean(axis=0) - 0.5) < 0.5 - _LEAST_SIDE]
+    medians = np.median(inputs, axis=0)
+    # No row is above a median that is the largest value. A category has its other levels for that.
+    is_top = (medians == inputs.max(axis=0)) & ~is_level
+    sides = np.where(is_top, inputs < medians, inputs > medians)
+    return sides[:, abs(sides.mean(axis=0) - 0.5) < 0.5 - _LEAST_SIDE]
+
+
+def gap_by_inputs(sides: np.ndarray, labels: np.ndarray, predictions: np.ndarray) -> float:
+    """The mean `eo_sum` if each column of `sides` in turn were the sensitive attribute."""
     gaps = np.zeros(sides.shape[1])
     for label in np.unique(labels):
         centred = sides[labels == label] - sides[labels == label].mean(axis=0)
@@ -189,9 +196,12 @@ def _narrows_gaps(before: Predictor, after: Predictor, trainer: Trainer) -> bool
     decisions = [one.decide(trainer.score(one, rows)) for one in (before, after)]
     with trainer.timed():
         some = slice(None, None, math.ceil(len(rows.labels) / _MOST_ROWS))
-        inputs = np.asarray(data.features)[rows.positions[some]][:, data.scaling.scale != 0]
-        old, new = (gap_by_inputs(inputs, rows.labels[some], one[some]) for one in decisions)
-    return new <= (1 - _LEAST_NARROWING) * old
+        is_read = data.scaling.scale != 0
+        is_level = data.layout.is_level() if data.layout.features else np.zeros_like(is_read)
+        inputs = np.asarray(data.features)[rows.positions[some]]
+        sides = cut_at_medians(inputs[:, is_read], is_level[is_read])
+        old, new = (gap_by_inputs(sides, rows.labels[some], one[some]) for one in decisions)
+    return new < (1 - _LEAST_NARROWING) * old
 
 
 def _kept(plain: Fit, reason: str) -> Fit:

@@ -125,18 +125,26 @@ def test_if_no_step_is_within_the_budget_it_returns_erm_and_says_so(tmp_path, mo
     assert fit.weights is None
 
 
+def test_a_number_is_cut_whichever_end_most_rows_are_at():
+    rows = np.arange(100)
+    # The last two are too rare to count, and the commonest level of a category.
+    inputs = np.c_[rows, rows < 30, rows >= 30, rows < 4, rows >= 30]
+    found = dynamic_budget.cut_at_medians(inputs, is_level=np.arange(5) == 4)
+    np.testing.assert_array_equal(found, np.c_[rows >= 50, rows < 30, rows < 30])
+
+
 def test_the_gap_by_inputs_is_the_mean_of_each_column_as_an_attribute():
     rng = np.random.default_rng(0)
-    inputs, labels = rng.normal(size=(200, 3)), rng.integers(2, size=200)
-    inputs[:, 2] = np.arange(200) < 5  # Too rare to count.
-    predictions = (inputs[:, 0] + labels > 0.5).astype(int)
-    sides = (inputs[:, :2] > np.median(inputs[:, :2], axis=0)).T.astype(int)
-    tables = [metrics.GroupTable.of(labels, predictions, 2, side, 2) for side in sides]
+    sides, labels = rng.random((200, 2)) < 0.3, rng.integers(2, size=200)
+    predictions = (sides[:, 0] + labels + rng.normal(size=200) > 0.5).astype(int)
+    tables = [metrics.GroupTable.of(labels, predictions, 2, 1 * side, 2) for side in sides.T]
     expected = np.mean([metrics.gaps(table, 1)["eo_sum"] for table in tables])
-    close(dynamic_budget.gap_by_inputs(inputs, labels, predictions), expected)
+    close(dynamic_budget.gap_by_inputs(sides, labels, predictions), expected)
 
 
-def test_a_step_that_narrows_no_gap_is_refused(tmp_path, monkeypatch):
+@pytest.mark.parametrize("least_side", [0.05, 0.5])  # The second leaves no input to measure by.
+def test_a_step_that_narrows_no_gap_is_refused(tmp_path, monkeypatch, least_side):
+    monkeypatch.setattr(dynamic_budget, "_LEAST_SIDE", least_side)
     monkeypatch.setattr(dynamic_budget, "find_line", lambda erm, *_: lambda length: erm)
     fit, _, _ = fitted(config_for(tmp_path, methods=["dynamic_budget"]))
     assert "likely to widen" in fit.notices[0]
