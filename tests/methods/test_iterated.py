@@ -37,6 +37,7 @@ def people(rows=3000, classes=2, bias=1.0, seed=0):
 
 def config_of(folder, frame, sensitive=("sex",), train=None, name=NAME, **options):
     data = {"sensitive": list(sensitive), "drop": sorted({"sex", "region"} - set(sensitive))}
+    data |= {"sample_weight": "w"} if "w" in frame else {}
     entry = {"name": name} | options
     return config_for(folder, frame, data, methods=[entry], model="linear", train=train or {})
 
@@ -57,9 +58,15 @@ def before_and_after(fit, attribute="sex", **population):
     return (on_new_people(model, attribute, **population) for model in models)
 
 
-@pytest.mark.parametrize("classes", [2, 3])
-def test_responses_foretell_real_refits(tmp_path, classes):
-    head = trainer_for(config_of(tmp_path, people(classes=classes)))[0].fit_head()
+def with_own_weights(frame):
+    """They are uneven, and favour one cell."""
+    own = np.random.default_rng(0).exponential(size=len(frame))
+    return frame.assign(w=own * np.where((frame.sex == "m") & (frame.y == 1), 5, 1))
+
+
+@pytest.mark.parametrize("frame", [with_own_weights(people()), people(classes=3)])
+def test_responses_foretell_real_refits(tmp_path, frame):
+    head, classes = trainer_for(config_of(tmp_path, frame))[0].fit_head(), frame.y.nunique()
     rng = np.random.default_rng(0)
     weights, changes = rng.uniform(0.5, 2, 1800), rng.normal(size=(2 * classes, 1800))
     (fit,) = head.refit([weights], [head.initial.coefficients])
@@ -218,8 +225,9 @@ def test_sixty_known_groups_are_enough_where_an_input_nearly_tells_them(tmp_path
     assert after["accuracy"] > before["accuracy"] - 0.02
 
 
-def test_its_exported_weights_give_scikit_learn_the_same_model(tmp_path):
-    config = config_of(tmp_path, people(), ("sex", "region"))
+@pytest.mark.parametrize("frame", [people(), with_own_weights(people())])
+def test_its_exported_weights_give_scikit_learn_the_same_model(tmp_path, frame):
+    config = config_of(tmp_path, frame, ("sex", "region"))
     run(config, tmp_path / "w")
     rows = pd.read_csv(tmp_path / f"w/private/{NAME}/default/seed-0/weights.csv")
     fit, trainer, splits = fitted(config)
@@ -321,6 +329,17 @@ def test_dfr_drops_the_input_that_only_tells_the_group(tmp_path, classes):
     before, after = (on_new_people(model, "sex", classes) for model in models)
     assert after["eo_sum"] < 0.6 * before["eo_sum"]
     assert after["accuracy"] > before["accuracy"] - 0.15
+    assert not fit.notices
+
+
+def test_dfr_gives_the_counts_of_a_cell_that_leaves_it_too_few_rows(tmp_path):
+    frame = people().assign(fold=np.resize([0, 0, 0, 1, 2], 3000))
+    frame.loc[frame.query("fold == 1 and y == 1 and sex == 'f'").index[1:], "sex"] = None
+    config = config_of(tmp_path, frame, name="dfr", inverse_l1=0.1)
+    config["data"]["split_column"] = "fold"
+    (result,) = run(config, tmp_path / "w").results
+    assert "nearly one class" in result.notices[0]
+    assert "group 'f' of 'sex' has 1 of class '1'" in result.notices[1]
 
 
 def test_dfr_refuses_a_class_whose_groups_are_all_unknown(tmp_path):

@@ -68,6 +68,7 @@ class Walk:
     def __init__(self, gap: Gap, data: Splits, head: Head, judge: Judge) -> None:
         self._head, self._judge, self._num_train = head, judge, len(data.train.labels)
         self._classes = one_hot(all_labels(data), data.num_classes)
+        self._weighted = data.train.weighted
         logits, cut = self._logits(head.initial), head.initial.score.cut
         present = (groups.without_unused() for groups in data.validation.sensitive.values())
         self._attributes = [
@@ -94,7 +95,8 @@ class Walk:
         minimises |r + J (λ' - λ)|² + μ |λ'|². Logits are far more nearly linear than rates are.
         So the dampings are compared by the decisions of the linearised logits, without a refit.
         """
-        means = np.einsum("kr,r->k", self._directions, now.weights) / self._num_train
+        means = np.einsum("kr,r->k", self._directions, self._weighted(now.weights))
+        means /= self._num_train
         changes = now.weights * (self._directions - means[:, None])
         moves, shifts = self._head.responses(now.head, now.weights, changes)
         slopes, before = self._slopes(now, shifts), now.outlook.differences
@@ -119,7 +121,7 @@ class Walk:
             return None
         place = path(10**best)
         weights = np.exp(self._log_weights(place))
-        weights /= weights.mean()
+        weights /= self._weighted(weights).mean()  # Or the penalty would change in strength.
         guess = now.head.coefficients + np.tensordot(place - now.place, moves, 1)
         (fit,) = self._head.refit([weights], [guess])
         logits = self._logits(fit)
