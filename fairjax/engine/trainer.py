@@ -143,10 +143,16 @@ class Trainer:
         yield
         self.other_seconds.append(self.clock() - began)
 
-    def adopt(self, predictor: Predictor) -> Fit:
-        """The fit of a model that was made in another way, with its threshold."""
-        score = self.judge.score(0, self.score(predictor, self.data.validation))
-        return Fit(dataclasses.replace(predictor, cut=score.cut), score, log=[], seconds=0)
+    def adopt(self, predictor: Predictor, made_from: Fit | None = None) -> Fit:
+        """The fit of a model that was made in another way, with its threshold.
+
+        It takes over the epoch, the log and the seconds of the fit that it was `made_from`.
+        """
+        epoch, log, seconds = (
+            (made_from.score.epoch, made_from.log, made_from.seconds) if made_from else (0, [], 0)
+        )
+        score = self.judge.score(epoch, self.score(predictor, self.data.validation))
+        return Fit(dataclasses.replace(predictor, cut=score.cut), score, log, seconds)
 
     def _pass(self, method: programs.Method, predictor: Predictor, rows: Rows) -> np.ndarray:
         compute = predictor.compile(method, self.data.features, rows.positions)

@@ -55,10 +55,8 @@ def dfr(options: DfrOptions, data: Splits, trainer: Trainer) -> Fit:
 
     kernel = scale[:, None] * head[:-1]
     bias = head[-1] - mean @ kernel
-    fit = trainer.adopt(erm.predictor.with_head(np.float32(kernel), np.float32(bias), cut=0))
-    score = fit.score._replace(epoch=erm.score.epoch)
-    notices = _too_few_rows(min(cells, key=len), data)
-    return erm._replace(predictor=fit.predictor, score=score, weights=None, notices=notices)
+    fit = trainer.adopt(erm.predictor.with_head(np.float32(kernel), np.float32(bias), cut=0), erm)
+    return fit._replace(notices=_too_few_rows(min(cells, key=len), data))
 
 
 def l1_head(inputs: np.ndarray, labels: np.ndarray, inverse_l1: float) -> np.ndarray:

@@ -22,10 +22,10 @@ class RowScores:
     def __init__(self, options: SearchOptions, data: Splits, head: Head) -> None:
         self._split = options.target_rows
         rows = getattr(data, self._split)
-        (groups,), self._labels = rows.sensitive.values(), rows.labels
+        self._labels = rows.labels
         (logits,) = self._logits(head, [head.initial])
         self._targets = influence.Targets.of(
-            options.target, logits, rows.labels, groups.codes, options.group_means
+            options.target, logits, rows.labels, rows.groups.codes, options.group_means
         )
         self._before = self._targets(logits, self._labels)[:2]
         self.gap = float(self._before[0])

@@ -24,9 +24,8 @@ class Standing(NamedTuple):
 
     @classmethod
     def of(cls, logits: np.ndarray, score: Score, rows: Rows) -> Self:
-        (groups,) = rows.sensitive.values()
         predictions = decide(logits, score.cut)
-        table = metrics.GroupTable.of(rows.labels, predictions, 2, groups.codes, 2)
+        table = metrics.GroupTable.of(rows.labels, predictions, 2, rows.groups.codes, 2)
         rates = (table.selection_rate, table.false_positive_rate, table.recall, table.error_rate)
         f1 = metrics.utility(metrics.GroupTable.of(rows.labels, predictions, 2), 1)["f1"]
         auc = metrics.auc(rows.labels, np.broadcast_to(logits, (len(logits), 2)), 1)

@@ -79,10 +79,8 @@ def fairmap(options: FairMapOptions, data: Splits, trainer: Trainer) -> Fit:
     by_cell = np.exp(log_probabilities(fit.predictor.logits(mapped.features)))
     expected = average_over_map(by_cell.reshape(len(names), -1, 2), joint, moves)
     table = CellTable(grid, np.diff(np.log(expected.clip(min=1e-30))).swapaxes(0, 1))
-    grouping = Grouping.of(data.train)
-    adopted = trainer.adopt(Predictor.of(LookUp(), table, trainer.launcher.mesh, grouping=grouping))
-    score = adopted.score._replace(epoch=fit.score.epoch)
-    return adopted._replace(score=score, log=fit.log, seconds=fit.seconds)
+    grouping, mesh = Grouping.of(data.train), trainer.launcher.mesh
+    return trainer.adopt(Predictor.of(LookUp(), table, mesh, grouping=grouping), fit)
 
 
 def move_costs(steps: np.ndarray, flip_cost: int) -> np.ndarray:

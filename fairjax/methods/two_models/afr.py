@@ -41,9 +41,8 @@ def afr(options: AfrOptions, data: Splits, trainer: Trainer) -> Fit:
     with trainer.timed():
         weights[is_held] = afr_weights(inputs @ start, held.labels, options.gamma)
         refitted = fit_near(start, inputs, held.labels, weights[is_held], options.l2)
-    fit = trainer.adopt(first.predictor.with_head(refitted[:-1], refitted[-1], 0.0))
-    score = fit.score._replace(epoch=first.score.epoch)
-    return first._replace(predictor=fit.predictor, score=score, weights=weights * len(weights))
+    fit = trainer.adopt(first.predictor.with_head(refitted[:-1], refitted[-1], 0.0), first)
+    return fit._replace(weights=weights * len(weights))
 
 
 def held_out_rows(labels: np.ndarray, share: float, seed: int) -> np.ndarray:
