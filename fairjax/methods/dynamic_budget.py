@@ -68,7 +68,7 @@ def spend(budget: float, plain: Fit, trainer: Trainer) -> Fit:
         return _kept(
             plain,
             "the step hardly narrowed the gaps along the inputs, so a group's gap was as likely "
-            "to widen. Raise budget, or use a method that reads sensitive labels",
+            "to widen. Try another budget, or a method that reads sensitive labels",
         )
     return moved
 
