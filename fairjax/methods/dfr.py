@@ -11,12 +11,12 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from fairjax.data import Splits
 from fairjax.engine import Fit, Trainer
 from fairjax.engine.threshold import decide
-from fairjax.errors import InputError, listing
+from fairjax.errors import InputError
 from fairjax.methods.registry import register
+from fairjax.methods.thin_cells import MORE_ROWS, describe_thin
 from fairjax.options import OneOrMore, Options
 
 _PENALTIES = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
-_FEWEST_ROWS = 10
 _LIBLINEAR = threading.Lock()  # Its random generator is global, and runs are threads.
 
 
@@ -56,7 +56,7 @@ def dfr(options: DfrOptions, data: Splits, trainer: Trainer) -> Fit:
     kernel = scale[:, None] * head[:-1]
     bias = head[-1] - mean @ kernel
     fit = trainer.adopt(erm.predictor.with_head(np.float32(kernel), np.float32(bias), cut=0), erm)
-    return fit._replace(notices=_too_few_rows(min(cells, key=len), data))
+    return fit._replace(notices=_too_few_rows(codes, data))
 
 
 def l1_head(inputs: np.ndarray, labels: np.ndarray, inverse_l1: float) -> np.ndarray:
@@ -86,16 +86,14 @@ def _tune(
     return max(grid, key=worst_cell) if len(grid) > 1 else grid[0]
 
 
-def _too_few_rows(smallest: np.ndarray, data: Splits) -> tuple[str, ...]:
-    """The smallest cell sets the size of all."""
-    if len(smallest) >= _FEWEST_ROWS:
+def _too_few_rows(codes: np.ndarray, data: Splits) -> tuple[str, ...]:
+    ((attribute, groups),) = data.validation.sensitive.items()
+    sizes = np.bincount(codes[codes >= 0], minlength=len(groups.names) * data.num_classes)
+    if not (counts := describe_thin(groups, sizes.reshape(-1, data.num_classes).min(axis=1), data)):
         return ()
-    rows, classes = data.validation, data.class_names or range(data.num_classes)
-    group, label = rows.groups.codes[smallest[0]], rows.labels[smallest[0]]
     return (
-        f"Too few validation rows: group {rows.groups.names[group]!r} of {listing(rows.sensitive)} "
-        f"has {len(smallest)} of class {classes[label]!r}, so the head was fitted to only that "
-        "many from each cell. Merge small groups, or enlarge the validation share in data.split.",
+        f"Too few validation rows to balance by {attribute!r}: {counts}. A cell with none is left "
+        f"out, and each head was fitted to {sizes[sizes > 0].min()} from every other. {MORE_ROWS}",
     )
 
 

@@ -335,11 +335,14 @@ def test_dfr_drops_the_input_that_only_tells_the_group(tmp_path, classes):
 def test_dfr_gives_the_counts_of_a_cell_that_leaves_it_too_few_rows(tmp_path):
     frame = people().assign(fold=np.resize([0, 0, 0, 1, 2], 3000))
     frame.loc[frame.query("fold == 1 and y == 1 and sex == 'f'").index[1:], "sex"] = None
+    frame.loc[frame.query("fold == 0").index[:50], "sex"] = "x"
     config = config_of(tmp_path, frame, name="dfr", inverse_l1=0.1)
     config["data"]["split_column"] = "fold"
     (result,) = run(config, tmp_path / "w").results
     assert "nearly one class" in result.notices[0]
-    assert "group 'f' of 'sex' has 1 of class '1'" in result.notices[1]
+    negatives = len(frame.query("fold == 1 and y == 0 and sex == 'f'"))
+    assert f"'x' has [0, 0]; 'f' has [{negatives}, 1]." in result.notices[1]
+    assert "fitted to 1 from" in result.notices[1]
 
 
 def test_dfr_refuses_a_class_whose_groups_are_all_unknown(tmp_path):

@@ -14,13 +14,11 @@ import numpy as np
 
 from fairjax import metrics
 from fairjax.data import Categories, Splits
-from fairjax.errors import listing
+from fairjax.methods.thin_cells import FEWEST_ROWS, MORE_ROWS, describe_thin
 
 Gap = Literal["eo", "dp", "tpr", "fpr", "error"]
 
-FEWEST_ROWS = 10  # Below this, a rate on the validation rows is too rough to correct anything.
 _LEEWAY = 1.5  # Standard errors.
-_MOST_LISTED = 5
 
 
 def all_labels(data: Splits) -> np.ndarray:
@@ -124,19 +122,14 @@ def _nonzero(trials: np.ndarray) -> np.ndarray:
 def too_few_rows(gap: Gap, data: Splits) -> Iterator[str]:
     """A notice for each attribute that has a rate with too few validation rows."""
     classes = one_hot(data.validation.labels, data.num_classes)
-    names = data.class_names or range(data.num_classes)
     for attribute, groups in data.validation.sensitive.items():
         members = one_hot(groups.codes, len(groups.names))
         fewest = rates(gap, data.positive, members, classes, classes).trials.min(axis=1)
-        counts = cross(members, classes).astype(int)
-        if thin := [group for group in fewest.argsort() if fewest[group] < FEWEST_ROWS]:
-            each = [f"{groups.names[g]!r} has {counts[g].tolist()}" for g in thin[:_MOST_LISTED]]
-            more = f"; and {len(thin) - len(each)} more" if len(thin) > len(each) else ""
+        if counts := describe_thin(groups, fewest, data):
             yield (
-                f"Too few validation rows to measure the gap {gap!r} by {attribute!r}: of the "
-                f"classes {listing(names)}, {'; '.join(each)}{more}. A rate with under "
-                f"{FEWEST_ROWS} rows rests on inferred groups alone, and one with none is left "
-                "out. Merge small groups, or enlarge the validation share in data.split."
+                f"Too few validation rows to measure the gap {gap!r} by {attribute!r}: {counts}. "
+                f"A rate with under {FEWEST_ROWS} rows rests on inferred groups alone, and one "
+                f"with none is left out. {MORE_ROWS}"
             )
 
 

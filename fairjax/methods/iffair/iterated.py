@@ -7,6 +7,7 @@ from pydantic import Field
 
 from fairjax.data import Splits
 from fairjax.engine import Fit, Search, Trainer
+from fairjax.methods import thin_cells
 from fairjax.methods.iffair import evidence, membership
 from fairjax.methods.iffair.walk import Outlook, Point, Walk
 from fairjax.methods.registry import register
@@ -27,7 +28,7 @@ class IteratedOptions(Options):
     sensitive_use="validation",
     joins_attributes=True,
     refit_head=True,
-    builds_on=(Walk, evidence, membership),
+    builds_on=(Walk, evidence, membership, thin_cells),
 )
 def iffair_iterated(options: IteratedOptions, data: Splits, trainer: Trainer) -> Fit:
     """Closes a gap for all attributes together, as far as an accuracy budget allows.
