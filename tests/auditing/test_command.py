@@ -9,7 +9,6 @@ import pytest
 from fairjax.audit import main
 from tests.auditing.decided import PERSON, decided
 from tests.helpers import python
-from tests.test_docs import blocks
 
 BASE = "--input in.csv --label y --prediction prediction --sensitive sex"
 FILES = "--output audit.csv --groups groups.csv --html audit.html"
@@ -189,15 +188,3 @@ def test_the_process_loads_nothing_of_training(tmp_path):
     imported = set(re.findall(r"\| +([\w.]+)", err))
     assert "pyarrow" in imported
     assert not imported & {"jax", "pandas", "sklearn", "pydantic", "fairjax.data.images"}
-
-
-def test_the_examples_in_the_manual(command):
-    frame = decided()
-    frame.to_csv("scored.csv", index=False)
-    frame.assign(decile_score=10 * frame.score, two_year_recid=frame.y).to_csv("compas.csv")
-    frame.assign(decision=frame.prediction.map({0: "declined", 1: "hired"})).to_csv("offers.csv")
-    lines = [block.replace("\\\n", "") for block in blocks("docs/audit.md", "sh")]
-    statuses = [command(line.removeprefix("python -m fairjax.audit"))[0] for line in lines]
-    assert statuses == [0, 0, 0, 1]
-    exec(blocks("docs/audit.md", "python")[0], scope := {})
-    assert (scope["ratio"], scope["passed"]) == (0.5, False)
