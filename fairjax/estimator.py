@@ -29,7 +29,7 @@ _NOT_OPTIONS = ("name", "model", "train", "sweep", "tune")
 
 
 class FairClassifier(ClassifierMixin, BaseEstimator):
-    """Trains any method of fairjax. See docs/estimator.md.
+    """Trains any method of fairjax. See docs/api.md.
 
     Args:
         method: Its name, as `python -m fairjax.main --list methods` shows it.

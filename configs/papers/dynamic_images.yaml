@@ -1,6 +1,6 @@
 # Dynamic reweighting on UTKFace and on Cat and Dog, at a scale that suits a CPU.
 #   python -m fairjax.main --config papers/dynamic_images [--reduced]
-# Each of its 18 runs takes about six minutes of one core. docs/image_data.md says which files it
+# Each of its 18 runs takes about six minutes of one core. docs/images.md says which files it
 # needs, and docs/results.md has the figures to expect. Reduced: 10 seconds on two CPU cores, once
 # the features are cached.
 data: {name: utkface, image_size: 64}

@@ -6,7 +6,7 @@ data: {name: adult, sensitive_as_input: true}
 model: linear
 train: {refit_head: true, threshold: 0.5}
 # IFFair tries 22 or 30 weightings on the validation rows. A baseline that has options tries about
-# as many: see docs/baselines_iffair.md.
+# as many: see docs/baselines.md.
 methods:
   - erm
   - iffair_uniform

@@ -84,7 +84,7 @@ def test_the_image_is_built_from_what_the_package_needs():
 
 
 def test_the_examples_in_the_manual_are_accepted(stubs):
-    page = (ROOT / "docs/launch.md").read_text("utf-8").replace("\\\n", "")
+    page = (ROOT / "docs/clusters.md").read_text("utf-8").replace("\\\n", "")
     examples = re.findall(r"^python launch/([a-z0-9]+)\.py (.*)", page, re.M)
     assert {launcher for launcher, _ in examples} == {"local", "slurm", "tpu", "k8s"}
     for launcher, words in examples:
