@@ -194,7 +194,8 @@ def _runs_here(arguments):
     """
     options = parse(arguments)
     elsewhere = options.config.startswith("papers/") or options.config == "colored_digits"
-    return not (elsewhere or options.joins or options.accelerator)
+    shared_disk = re.match(r"/|gs://", options.workdir or "")
+    return not (elsewhere or shared_disk or options.joins or options.accelerator)
 
 
 def _parse_and_load(arguments):
