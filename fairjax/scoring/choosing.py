@@ -62,6 +62,8 @@ def export(run: Path, folder: Path) -> None:
     try:
         for name, content in files.items():
             (partial / name).write_bytes(content)
+        if folder.exists():
+            folder.rmdir()  # Windows replaces no folder, even an empty one.
         partial.replace(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
