@@ -89,7 +89,7 @@ def difference(stored: Origin, planned: Origin) -> str | None:
     if stored["name"] != planned["name"]:
         return f"the method was {stored['name']!r} and is now {planned['name']!r}"
     if stored["code_sha256"] != planned["code_sha256"]:
-        return f"the code of method {stored['name']!r} has been edited"
+        return f"the code of method {stored['name']!r} has been edited, by you or by an upgrade"
     if found := _difference(stored, planned, "recipe"):
         return found
     for file, sha256 in stored.get("weights", {}).items():
