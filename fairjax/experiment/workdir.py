@@ -16,11 +16,11 @@ from fairjax.experiment import provenance
 from fairjax.experiment.claims import Locks, Tokens
 from fairjax.experiment.config import Config
 from fairjax.experiment.plan import Plan, RunId
-from fairjax.experiment.results import Result, groups_csv, results_csv
+from fairjax.experiment.results import groups_csv, results_csv
 from fairjax.paths import is_remote, locate
 from fairjax.reporting import folders, merge, page
 from fairjax.reporting.folders import MANIFEST, PAGE, RESULT, digest
-from fairjax.reporting.records import FORMAT, Manifest, PlannedRun
+from fairjax.reporting.records import FORMAT, Manifest, PlannedRun, Result
 
 _OUR_NAMES = ("config.yaml", "results.csv", "groups.csv", PAGE, "runs", "private")
 _IGNORED = (
