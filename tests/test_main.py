@@ -47,7 +47,7 @@ def without_timings(folder):
 
 
 def test_the_quick_start_runs_in_any_folder_and_then_resumes(tmp_path):
-    as_for_users = {"cwd": tmp_path, "JAX_DISABLE_MOST_OPTIMIZATIONS": "0"}
+    as_for_users = {"cwd": tmp_path, "JAX_DISABLE_MOST_OPTIMIZATIONS": "0", "XLA_FLAGS": ""}
     out, err = finish(command("--config", "compas", **as_for_users))
     assert all("plain ERM" in line or "the unweighted model" in line for line in err.splitlines())
     assert (out.count("vs erm"), out.count("vs unweighted")) == (4, 2)

@@ -14,7 +14,7 @@ from unittest import mock
 
 from fairjax import cluster
 from fairjax.data import ImageStore
-from fairjax.engine import Checkpoints, archive
+from fairjax.engine import Checkpoints, archive, fed_pass
 from fairjax.main import main
 
 
@@ -54,6 +54,7 @@ def run(arguments, faults):
 
 if __name__ == "__main__":
     cluster._MOST_SILENCE_SECONDS = 15
+    fed_pass._MOST_ROWS = 256  # Or most of what is scored would be padding.
     for arguments, faults in json.loads(sys.argv[1]):
         outcome = run(arguments, faults)
         print("\nOUTCOME", json.dumps(outcome), flush=True)

@@ -127,8 +127,8 @@ def test_images_match_one_device_and_survive_a_signal_a_full_disk_and_a_kill(tmp
     )
     assert statuses(whole + signalled + full) == [0, 0, 75, 75, 1, 1]
     assert_same_runs(tmp_path / "whole", tmp_path / "one", 2e-3)
-    # Each decodes half of every batch: 16 of training, and 6 of 1,024 rows a device for scoring.
-    assert [one.decoded for one in whole] == [16 * 248 / 2 + 6 * 2 * 1024] * 2
+    # Each decodes half of every batch: 16 of training, and 6 of 256 rows a device for scoring.
+    assert [one.decoded for one in whole] == [16 * 248 / 2 + 6 * 2 * 256] * 2
     assert [(one.pauses, one.saves) for one in signalled] == [(2, 1), (2, 0)]
     assert all("No space left on device" in one.err for one in full)
     (status, err), (death, _) = endings

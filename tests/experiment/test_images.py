@@ -70,6 +70,7 @@ def test_a_model_that_does_not_suit_the_data_is_refused(config, message):
 def test_frozen_features_are_embedded_once_and_serve_every_table_method(
     tmp_path, monkeypatch, weights
 ):
+    monkeypatch.setattr("fairjax.engine.fed_pass._MOST_ROWS", 150)  # Or most would be padding.
     pixels = plan_for(digits_config()).tables[0].features[:5]
     expected = embed_images(
         ResNet18(pretrained=True, precision="float32"), pixel_scaling(), pixels, mesh_of(1)

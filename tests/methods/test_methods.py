@@ -119,7 +119,7 @@ def test_a_rare_class_is_found(tmp_path):
         ({"name": "adult"}, 1),
     ],
 )
-def test_the_default_narrows_real_gaps_within_three_points(tmp_path, data, most):
+def test_the_default_narrows_real_gaps_within_three_points(tmp_path, optimized, data, most):
     run({"data": data, "methods": ["erm", "dynamic"], "seeds": 10}, tmp_path)
     table = results(tmp_path)
     assert set(table.sensitive_use) == {"none"}

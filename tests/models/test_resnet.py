@@ -21,6 +21,12 @@ def imagenet():
         pytest.skip(str(error))
 
 
+@pytest.fixture(autouse=True)
+def _short_batches(monkeypatch):
+    """Three images would be padded to as many as 128."""
+    monkeypatch.setattr("fairjax.engine.fed_pass._MOST_ROWS", 4)
+
+
 def blotches(side):
     coarse = np.random.default_rng(0).integers(0, 256, (3, 8, 8, 3)).astype(np.float32)
     return np.asarray(jax.image.resize(coarse, (3, side, side, 3), "linear")).astype(np.uint8)
