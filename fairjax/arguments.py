@@ -36,6 +36,9 @@ def exit_status(command: Callable[[], int | None]) -> int:
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2
+    except (FileExistsError, IsADirectoryError, NotADirectoryError) as error:
+        print(f"Error: Cannot write there: {error}. Choose another place.", file=sys.stderr)
+        return 2
     except OSError as error:
         print(f"Error: {error}. Once that is mended, run the command again.", file=sys.stderr)
         return 1

@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from fairjax.data import Categories
+from fairjax.data.columns import to_column
 from fairjax.data.files import Chunks
 from fairjax.data.groups import CROSS
 from fairjax.errors import InputError
@@ -128,10 +129,10 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
         """A DataFrame keeps its text and dates, which are read as those of a file are."""
         if hasattr(X, "iloc") and X.ndim == 2 and X.size:
             validate_data(self, X, reset=reset, skip_check_array=True)
-            columns = [_arrow(column) for _, column in X.items()]
+            columns = [to_column(column) for _, column in X.items()]
         else:
             X = validate_data(self, X, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
-            columns = [_arrow(column) for column in X.T]
+            columns = [to_column(column) for column in X.T]
         names = getattr(self, "feature_names_in_", [f"x{i}" for i in range(len(columns))])
         if len(found := dict(zip(names, columns, strict=True))) < len(columns):
             raise InputError("X has two columns of one name. Rename or remove one.")
@@ -188,22 +189,9 @@ def _sensitive_columns(values: Any) -> Columns:
         values = dict(enumerate(array.reshape(len(array), -1).T))
     # Set apart from the names of the inputs, among which the same column may be.
     named = [(f"sensitive {name}".replace(CROSS, " "), column) for name, column in values.items()]
-    if len(columns := {name: _arrow(column) for name, column in named}) < len(named):
+    if len(columns := {name: to_column(column) for name, column in named}) < len(named):
         raise InputError("sensitive_features has two columns of one name. Rename or remove one.")
     return columns
-
-
-def _arrow(column: Any) -> pa.ChunkedArray:
-    try:
-        array = pa.array(column, from_pandas=True)
-    except (pa.ArrowInvalid, pa.ArrowTypeError):  # Numbers among text, as in a messy file.
-        array = pa.array([None if _is_missing(cell) else str(cell) for cell in column])
-    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-
-
-def _is_missing(cell: Any) -> bool:
-    """None, NaN, or one of pandas' own marks."""
-    return not pa.scalar(cell, from_pandas=True).is_valid
 
 
 def _plain(value: Any) -> Any:

@@ -51,6 +51,6 @@ def audit(
     how = Resampling(confidence, resamples, seed)
     if prediction is None and score is None:
         prediction = PREDICTION
-    attributes = [sensitive] if isinstance(sensitive, str) else list(sensitive)
+    attributes = [sensitive] if isinstance(sensitive, str | int) else list(sensitive)
     roles = Roles(attributes, prediction, label, score, threshold, positive, favourable, cuts)
     return measure(read_decisions(data, roles, decimal, sheet), how)

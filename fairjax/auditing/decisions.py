@@ -39,6 +39,9 @@ class Roles:
     cuts: Mapping[str, Sequence[float]] | None
 
     def __post_init__(self) -> None:
+        named = (*self.sensitive, self.prediction, self.label, self.score)
+        if not all(isinstance(name, str | None) for name in named):
+            raise InputError("Give each column by its name, as text, and its values in the data.")
         if not self.sensitive:
             raise InputError("Name at least one column under --sensitive.")
         if self.threshold is None:

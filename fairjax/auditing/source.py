@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from fairjax.data.columns import Decimal, fold
+from fairjax.data.columns import Decimal, fold, to_column
 from fairjax.data.files import Columns, read_columns
 from fairjax.errors import InputError, Terms
 
@@ -34,23 +34,19 @@ def load(
         return read_columns(Path(data), header, texts, decimal, sheet, TERMS._replace(label=option))
     wanted = {fold(name) for name in (header, *texts, *numbers)}
     try:
-        names = data.column_names if isinstance(data, pa.Table) else getattr(data, "columns", data)
+        names = data.column_names if isinstance(data, pa.Table | pa.RecordBatch) else None
+        names = names or (data.columns if hasattr(data, "columns") else data.keys())
         # The others may hold what Arrow cannot, and are needed only to suggest a name.
         values = {
-            str(name): _column(data[name])
+            str(name): to_column(data[name])
             if (key := fold(str(name))) in wanted or key.startswith(PROBABILITY)
             else None
             for name in names
         }
         pa.table({name: column for name, column in values.items() if column is not None})
-    except (pa.ArrowException, TypeError, ValueError, LookupError):
+    except (pa.ArrowException, TypeError, ValueError, LookupError, AttributeError):
         raise InputError(
             "The data is not a table. Give a path, a DataFrame or a dict of columns, each of one "
             "type and all of one length."
         ) from None
     return Columns(values, decimal or ".")
-
-
-def _column(values: Any) -> pa.ChunkedArray:
-    array = values if isinstance(values, pa.ChunkedArray) else pa.array(values, from_pandas=True)
-    return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])

@@ -1,11 +1,13 @@
 """Decides whether a column holds numbers, dates or categories, and parses it."""
 
+import contextlib
 import datetime
 import itertools
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -14,13 +16,14 @@ from fairjax.errors import CONFIG, InputError, Terms, aside, listing, suggest
 
 Decimal = Literal[".", ","] | None  # None: the file does not show which mark it uses.
 
-MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null")
+MISSING = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n")
 
 _WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0{1,2}")
 _BARE_NUMBER = re.compile(r"-?\d[\d.,]*")
-_UNITS = re.compile(r"[$€£¥%]|(?<!\d) | (?!\d)")
-_NUMBER = (
-    r"[-+]?(((\d+|[1-9]\d{{0,2}}([{1}' ]\d{{3}})+)([{0}]\d*)?|[{0}]\d+)(e[-+]?\d+)?|inf(inity)?)"
+_UNITS = re.compile(r"[$¢£¥฿\u20a0-\u20cf%]|(?<!\d) | (?!\d)")
+_NUMBER = (  # Digits are grouped in threes or, as in India, in twos before the last three.
+    r"[-+]?(((\d+|[1-9]\d{{0,2}}([{1}]\d\d)*([{1}' ]\d{{3}})+)([{0}]\d*)?|[{0}]\d+)(e[-+]?\d+)?"
+    r"|inf(inity)?)"
 )
 _OTHER_MARK = {".": ",", ",": "."}
 _DAY = re.compile(
@@ -61,7 +64,7 @@ class Categories(NamedTuple):
 
 def fold(text: str) -> str:
     """The form in which spellings of one value agree: ` Yes` and `yes`, `1.0` and `1`."""
-    text = " ".join(text.split()).casefold()
+    text = " ".join(unicodedata.normalize("NFC", text).split()).casefold()
     return whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text
 
 
@@ -82,6 +85,17 @@ def find_column(name: str, names: Iterable[str], role: str) -> str:
     return matches[0]
 
 
+def to_column(values: Any) -> pa.ChunkedArray:
+    """A column of a frame. Numbers among text, and the ranges of `pandas.cut`, become text."""
+    if isinstance(values, pa.ChunkedArray):
+        return values
+    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowTypeError):
+        if "pandas.interval" not in str((array := pa.array(values, from_pandas=True)).type):
+            return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    # The other marks of pandas, `nan` and `<NA>`, are missing as text too.
+    return pa.chunked_array([["" if v is None or str(v) == "NaT" else str(v) for v in values]])
+
+
 def parse_categories(name: str, column: pa.ChunkedArray) -> Categories:
     """Categories in alphabetical order, each named by its commonest spelling."""
     if not is_flat(column.type):
@@ -99,6 +113,8 @@ def parse_categories(name: str, column: pa.ChunkedArray) -> Categories:
 
 def is_flat(kind: pa.DataType) -> bool:
     """Whether such values can be written as text."""
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    kind = getattr(kind, "storage_type", kind)
     return not (pa.types.is_nested(kind) or "binary" in str(kind))
 
 

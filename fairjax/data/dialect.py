@@ -15,6 +15,7 @@ from fairjax.errors import InputError
 SEPARATORS = ",;\t|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # In order of preference: the last fits most bytes.
 HEADER_WITHIN = 50  # Lines.
+_SAVE = "Save it as CSV in UTF-8, or as Parquet."
 _UNNAMED = re.compile(r"Unnamed: [\d.]+")  # What pandas calls a column without a name.
 # Marks that cannot be grouping thousands, as they are not followed by a last three digits or
 # are preceded by a zero or by four digits.
@@ -47,10 +48,17 @@ def find_dialect(path: Path, sample: bytes, label: str, decimal: Decimal) -> Dia
         sample, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     if not decodings:
-        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+        raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE}")
     decoded = min(decodings, key=lambda match: _ENCODINGS.index(match.encoding))
     lines = io.StringIO(str(decoded), newline=None).readlines()
     header = _find_header(lines[:HEADER_WITHIN], label) if any(map(str.strip, lines)) else None
+    # In JSON, HTML or text with another separator, the supposed names would be no help.
+    is_foreign = header and (len(header.names) == 1 or re.match(r"\[?\{|<|.{0,3}\0", lines[0]))
+    if header and is_foreign and fold(label) not in map(fold, header.names):
+        raise InputError(
+            f"{path} has no column {label!r}, and no header of names between commas, semicolons, "
+            f"tabs or bars. {_SAVE}"
+        )
     if header is None or not any(map(str.strip, lines[header.end :])):
         raise empty(path)
     decimal = decimal or _find_decimal(lines[header.end :][:200], header.separator)

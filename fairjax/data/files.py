@@ -104,13 +104,13 @@ def _open(
     path: Path, label: str, decimal: Decimal, sheet: str | None, terms: Terms
 ) -> ParquetTable | workbook.Sheet | Dialect:
     """Tells the format by the file's first bytes, and finds its header by the column `label`."""
-    if path.is_dir():
-        raise InputError(
-            f"{path} is a folder. Give one CSV, Parquet or Excel file, joining the parts first if "
-            "the table has several."
-        )
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"There is no file {path}. Give a CSV, Parquet or Excel file.")
+    if not path.is_file():
+        raise InputError(
+            f"{path} is a folder or a pipe. Give one CSV, Parquet or Excel file, joining the parts "
+            "first if the table has several."
+        )
     with pa.input_stream(path) as stream:
         sample = stream.read(delimited.BLOCK_BYTES)
     if sample.startswith(workbook.SIGNATURES):
@@ -133,7 +133,7 @@ def _explaining(path: Path) -> Iterator[None]:
         yield
     except (OSError, UnicodeError, csv.Error, pa.ArrowException) as error:
         raise InputError(
-            f"Cannot read {path}: {error}. Mend the file or export it again."
+            f"Cannot read {path}: {str(error).rstrip('.')}. Mend the file or export it again."
         ) from None
 
 

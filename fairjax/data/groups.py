@@ -66,7 +66,7 @@ def parts_of(attribute: str, names: Collection[str]) -> list[str]:
 def _cut(
     name: str, column: pa.ChunkedArray, points: Sequence[float], decimal: Decimal, terms: Terms
 ) -> Categories:
-    values, edges = parse_feature(name, column, decimal, terms), sorted(set(points))
+    values, edges = parse_feature(name, column, decimal, terms), np.unique(points).tolist()
     if not edges or not np.isfinite(edges).all():
         raise InputError(f"The cut points for {name!r} must be one or more finite numbers.")
     if isinstance(values, Categories):

@@ -48,8 +48,8 @@ def check_rows(path: Path, dialect: Dialect) -> None:
                     raise _stray_quote(path, skipped + start)
                 raise InputError(
                     f"In {path}, the header has {len(names):,} cells and line {skipped + start:,} "
-                    f"has {len(record):,}. Remove that line if it is a note, or quote any cell "
-                    f"that holds {separator!r}."
+                    f"has {len(record):,}. Remove any note, give each column a name, and quote "
+                    f"any cell that holds {separator!r}."
                 )
     # Two stray quotes in one column close each other. Prose has a row's separators only by chance.
     if like_rows and all(like_rows.values()):

@@ -1,6 +1,8 @@
+import errno
 import re
 import shlex
 from pathlib import Path
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pandas as pd
@@ -144,6 +146,8 @@ def test_replaces_only_its_own_files(command):
         ("--output .", "is a folder"),
         ("--output a.csv --groups ./a.csv", "its own file"),
         ("--output a.html", "use --html"),
+        ("--output in.csv/a.csv", "Cannot write"),
+        ("--input lines.json", "no header of names between commas"),
         ("--cut agee=30", "--cut: the table has no column 'agee'"),
     ],
 )
@@ -151,6 +155,7 @@ def test_bad_input(command, line, message):
     few = decided(30)
     few.to_csv("few.csv", index=False)
     few.to_csv("headless.csv", index=False, header=False)
+    few.to_json("lines.json", orient="records", lines=True)
     few.assign(y=None).to_csv("empty.csv", index=False)
     few.assign(score=few.score.mask(few.index == 3, PERSON)).to_csv("stray.csv", index=False)
     Path("ragged.csv").write_text(few.to_csv(index=False).replace(f"{PERSON} 9", f"A, {PERSON}"))
@@ -174,9 +179,11 @@ def test_options_that_lack_their_partner(command, line, message):
     assert (status, message in err) == (2, True)
 
 
-def test_a_failed_write_has_the_status_that_other_commands_give(command):
-    status, _, err = command(f"{BASE} --output in.csv/a.csv")
-    assert (status, "in.csv" in err, "run the command again" in err) == (1, True, True)
+def test_a_full_disk_has_the_status_that_other_commands_give(command, monkeypatch):
+    full = Mock(side_effect=OSError(errno.ENOSPC, "No space left"))
+    monkeypatch.setattr("fairjax.storage.write_atomically", full)
+    status, _, err = command(f"{BASE} {FILES}")
+    assert (status, "No space left" in err, "run the command again" in err) == (1, True, True)
 
 
 def test_the_process_loads_nothing_of_training(tmp_path):

@@ -189,6 +189,28 @@ def test_an_undefined_gap_never_passes(change, gap, notice):
         assert [one.passed for one in check_limits(result, loosest, strict)] == [False]
 
 
+def test_groups_may_be_the_ranges_of_pandas_or_of_mixed_types():
+    frame = decided()
+    expected = metrics_of(frame, sensitive="age", cuts={"age": 40})
+    ranges = pd.cut(frame.age, [0, 40, 99], right=False)
+    for age in (ranges, [1 if age < 40 else "older" for age in frame.age]):
+        assert metrics_of(frame.assign(age=age), sensitive="age")["dp_gap"] == expected["dp_gap"]
+
+
+@pytest.mark.parametrize(
+    ("data", "options", "message"),
+    [
+        (decided(9).to_dict("records"), {}, "is not a table"),
+        (decided(9).to_numpy(), {}, "is not a table"),
+        (decided(9), {"label": decided(9).y}, "by its name"),
+        (decided(9), {"sensitive": 4}, "by its name"),
+    ],
+)
+def test_values_in_place_of_names_are_refused_without_being_quoted(data, options, message):
+    with pytest.raises(InputError, match=message):
+        metrics_of(data, **options)
+
+
 def test_limits_hold_at_equality_and_strictly_for_the_whole_interval():
     data = {"prediction": [1] * 7 + [0] * 3 + [1] * 8 + [0] * 2, "sex": ["f"] * 10 + ["m"] * 10}
     result = audit(data, sensitive="sex", favourable=1)

@@ -40,6 +40,8 @@ SAVED_AS = {
         pd.Index(FRAME.index[::-1].tolist(), name="id")
     ).to_parquet(),
     "euros": FRAME.assign(amount=FRAME.amount.map("{} €".format)).to_csv().encode(),
+    "rupees": FRAME.assign(amount=FRAME.amount.map("₹{}".format)).to_csv().encode(),
+    "accents apart": CLEAN.replace("ô", "o\N{COMBINING CIRCUMFLEX ACCENT}", 5).encode(),
     "minus signs": FRAME.assign(debt=FRAME.debt.astype(str).str.replace("-", "\N{MINUS SIGN}"))
     .to_csv()
     .encode(),
@@ -115,6 +117,8 @@ def changed(column, value, row=4):
         (changed("debt", "#DIV/0!"), {}, "'debt' holds numbers, but data row 5 has '#DIV/0!'"),
         (CLEAN.replace("debt", "income"), {}, "two columns named 'income'"),
         (CLEAN + "1,2\n", {}, "the header has 7 cells and line 62 has 2"),
+        (CLEAN.replace(",", " "), {}, "no header of names between commas"),
+        (CLEAN.encode("utf-16-le"), {}, "Save it as CSV in UTF-8"),
         (gzip.compress(CLEAN.encode()), {}, "compressed with gzip. End its name in .gz"),
         (changed("debt", "-"), {}, "such cells. Or list the column under data.categorical or"),
         (FRAME.assign(opened="01/02/2024").to_csv(), {}, "day or the month first"),
@@ -151,7 +155,10 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK_BYTES", 1000)
 
 
-@pytest.mark.parametrize(("cell", "value"), [("1,234", 1234), (" ?", np.nan), ("Null", np.nan)])
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("1,234", 1234), ("1,23,456", 123456), *((c, np.nan) for c in (" ?", "Null", "<NA>", r"\N"))],
+)
 def test_a_big_file_takes_the_cells_that_a_small_one_does(tmp_path, small_blocks, cell, value):
     table = read(tmp_path, changed("debt", cell, row=55))
     expected = FRAME.debt.mask(FRAME.index == 55, value).to_numpy(np.float32)

@@ -71,6 +71,7 @@ def refused(capsys, arguments, message):
         ("runs/a --methods erm,jt", "Did you mean 'jtt'"),
         ("runs/a --format pdf", "invalid choice"),
         ("runs/a --output runs/a", "is a work directory"),
+        ("runs/a --output runs/a/fairjax.json", "Cannot write"),
     ],
 )
 def test_bad_input_is_refused(capsys, arguments, message):
@@ -88,11 +89,6 @@ def test_bad_input_is_refused(capsys, arguments, message):
 def test_a_damaged_file_is_named(capsys, run_folder, name, content):
     (run_folder / name).write_bytes(content)
     refused(capsys, "runs/a", f"{Path(name).name} is damaged")
-
-
-def test_a_failed_write_has_status_1(capsys):
-    assert report.main(["runs/a", "--output", "runs/a/fairjax.json"]) == 1
-    assert "fairjax.json" in capsys.readouterr().err
 
 
 def test_someone_elses_files_are_never_overwritten(capsys):
