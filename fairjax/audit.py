@@ -119,8 +119,7 @@ def _run(arguments: argparse.Namespace) -> int:
     terminal.show(display.summarize(result, verdicts, strict), out)
     for path in paths.values():
         out.print(f"Wrote {path}", soft_wrap=True)
-    for notice in result.notices:
-        print(f"Warning: {notice}", file=sys.stderr)
+    terminal.warn(result.notices)
     failed = [f"{one.metric} by {one.attribute!r}" for one in verdicts if not one.passed]
     if failed:
         print(f"Limit not met: {', '.join(failed)}.", file=sys.stderr)

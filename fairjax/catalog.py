@@ -3,7 +3,7 @@
 import inspect
 import json
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
@@ -28,11 +28,12 @@ class _Item(NamedTuple):
 
 def describe(topic: str) -> str:
     """Everything in brief for `all`, one kind in brief, or in full all that have a given name."""
+    configs = sorted(packaged_configs().items())
     kinds = {
-        "methods": _each(_method, METHODS),
-        "data": _each(_section, DATA_SETS),
-        "models": _each(_section, MODELS),
-        "configs": _each(_config, packaged_configs()),
+        "methods": {name: _method(METHODS[name]) for name in sorted(METHODS)},
+        "data": {name: _section(DATA_SETS[name]) for name in sorted(DATA_SETS)},
+        "models": {name: _section(MODELS[name]) for name in sorted(MODELS)},
+        "configs": {name: _Item(file.read_text("utf-8").rstrip()) for name, file in configs},
     }
     if topic == "all" or topic in kinds:
         blocks = [_overview(kind, kinds[kind]) for kind in kinds if topic in ("all", kind)]
@@ -41,10 +42,6 @@ def describe(topic: str) -> str:
         return "\n\n".join(found)
     names = [*kinds, *(name for items in kinds.values() for name in items)]
     raise InputError(f"--list: there is nothing called {topic!r}. {suggest(topic, names)}")
-
-
-def _each(read: Callable[[Any], _Item], registry: Mapping[str, Any]) -> dict[str, _Item]:
-    return {name: read(registry[name]) for name in sorted(registry)}
 
 
 def _method(method: Method) -> _Item:
@@ -66,10 +63,6 @@ def _sensitive_use(method: Method) -> str:
 def _section(kind: type[Options]) -> _Item:
     options = {key: field for key, field in kind.model_fields.items() if key != "name"}
     return _Item(inspect.cleandoc(kind.__doc__ or ""), options=options)
-
-
-def _config(file: Path) -> _Item:
-    return _Item(file.read_text("utf-8").rstrip())
 
 
 def _overview(kind: str, items: Mapping[str, _Item]) -> str:

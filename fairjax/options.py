@@ -1,6 +1,6 @@
 """The base of every section of a config."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Self, TypeVar
 
 import pydantic
@@ -10,14 +10,14 @@ from fairjax.errors import InputError, suggest
 _Item = TypeVar("_Item")
 
 
-def _as_sequence(value: Any) -> Any:
+def as_sequence(value: Any) -> Any:
     if value is None:
         return ()
     return value if isinstance(value, list | tuple) else (value,)
 
 
 # People write `sensitive: sex` as readily as `sensitive: [sex]`.
-OneOrMore = Annotated[tuple[_Item, ...], pydantic.BeforeValidator(_as_sequence)]
+OneOrMore = Annotated[tuple[_Item, ...], pydantic.BeforeValidator(as_sequence)]
 
 
 def optional(default: Any, **constraints: Any) -> Any:
@@ -43,13 +43,17 @@ class Options(pydantic.BaseModel):
     @classmethod
     def parse(cls, values: Mapping[str, Any], where: str) -> Self:
         """Validates `values`, or raises an `InputError` about the config section `where`."""
-        for key in values:
-            if key not in cls.model_fields:
-                raise InputError(f"{where} has no key {key!r}. {suggest(key, cls.model_fields)}")
+        check_keys(values, where, cls.model_fields)
         try:
             return cls.model_validate(values)
         except pydantic.ValidationError as error:
             raise InputError(_explain(error.errors()[0], where)) from None
+
+
+def check_keys(values: Mapping[str, Any], where: str, known: Collection[str]) -> None:
+    for key in values:
+        if key not in known:
+            raise InputError(f"{where} has no key {key!r}. {suggest(key, known)}")
 
 
 def enter(registry: dict[str, _Item], kind: str, name: str, item: _Item) -> None:

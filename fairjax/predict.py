@@ -53,7 +53,7 @@ def _run(arguments: argparse.Namespace) -> None:
     folder = locate(arguments.model or arguments.workdir)
     folder = folder if arguments.model else find_run(folder, *choice)
     model = SavedModel.load(folder)
-    out, err = terminal.plain_console(), terminal.plain_console(stderr=True)
+    out = terminal.plain_console()
     if arguments.export:
         export(folder, arguments.export)
         out.print(f"Model: {arguments.export}", soft_wrap=True)
@@ -63,8 +63,7 @@ def _run(arguments: argparse.Namespace) -> None:
         predicted = "; ".join(f"{count:,} {name!r}" for name, count in counts.items() if count)
         out.print(f"Scored {sum(counts.values()):,} rows: {predicted or 'none'}.", soft_wrap=True)
         out.print(f"Predictions: {arguments.output}", soft_wrap=True)
-        for notice in notices:
-            err.print(f"Warning: {notice}", soft_wrap=True)
+        terminal.warn(notices)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -69,15 +69,14 @@ def _run(arguments: argparse.Namespace) -> None:
         files |= {f"plots/{name}": plot for name, plot in plots.items()}
     output.write(arguments.output, files)
 
-    out, err = terminal.plain_console(), terminal.plain_console(stderr=True)
+    # What is piped on holds nothing but the tables.
+    out = terminal.plain_console(stderr=arguments.format != "terminal")
     if arguments.format == "terminal":
         terminal.show(summary, out)
     else:
         sys.stdout.write(texts[arguments.format])
-        out = err  # What is piped on holds nothing but the tables.
     out.print(f"Report: {arguments.output / folders.PAGE}", soft_wrap=True)
-    for notice in terminal.notices(merged.rows):
-        err.print(f"Warning: {notice}", soft_wrap=True)
+    terminal.warn(terminal.notices(merged.rows))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -83,8 +83,8 @@ def read_decisions(data: Any, roles: Roles, decimal: Decimal, sheet: str | None)
         None if name is None else find_column(name, columns.values, option)
         for option, name in named.items()
     )
-    found = dataclasses.replace(roles, label=label, prediction=prediction, score=score)
-    return _decide(columns, found)
+    roles = dataclasses.replace(roles, label=label, prediction=prediction, score=score)
+    return _decide(columns, roles)
 
 
 def _decide(columns: Columns, roles: Roles) -> Decisions:

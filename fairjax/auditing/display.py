@@ -7,7 +7,7 @@ from typing import Any
 from fairjax import __version__
 from fairjax.auditing.limits import Verdict
 from fairjax.auditing.measures import RATIO, Audit, Comparison
-from fairjax.reporting import html, svg
+from fairjax.reporting import html, remarks, svg
 from fairjax.reporting.markup import Markup, element, one_line
 from fairjax.reporting.tables import Line, Summary, Table
 
@@ -169,7 +169,7 @@ def _legend(result: Audit) -> Iterator[str]:
         yield "Each class is taken against the rest, and the largest gap is shown."
     if result.favourable is not None:
         yield f"The ratio is the lowest rate of {result.favourable!r} over the highest."
-    yield "A floor is the gap that sampling alone would give, were the groups alike."
+    yield remarks.FLOOR
     yield f"Intervals are from {how.resamples:,} resamples, with seed {how.seed}."
 
 

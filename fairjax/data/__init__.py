@@ -18,17 +18,4 @@ if TYPE_CHECKING:
     from fairjax.data.splits import Augmentation, Rows, Scaling, SensitiveUse, Splits, pixel_scaling
     from fairjax.data.table import Table
 else:
-    _MODULES = {
-        ".cache": ["cache_folder"],
-        ".columns": ["Categories"],
-        ".drawing": ["draw_rows", "draw_splits"],
-        ".images.options": ["ImageOptions"],
-        ".images.store": ["ImageStore"],
-        ".layout": ["Layout"],
-        ".loading": ["load_table"],
-        ".registry": ["DATA_SETS", "register"],
-        ".sources": ["DataOptions", "FrameTable", "TableOptions", "UserTable"],
-        ".splits": ["Augmentation", "Rows", "Scaling", "SensitiveUse", "Splits", "pixel_scaling"],
-        ".table": ["Table"],
-    }
-    __all__, __getattr__ = lazy.exports(__name__, _MODULES)
+    __all__, __getattr__ = lazy.exports(__file__)

@@ -51,15 +51,18 @@ def find_dialect(path: Path, sample: bytes, label: str, decimal: Decimal) -> Dia
         raise InputError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE}")
     decoded = min(decodings, key=lambda match: _ENCODINGS.index(match.encoding))
     lines = io.StringIO(str(decoded), newline=None).readlines()
-    header = _find_header(lines[:HEADER_WITHIN], label) if any(map(str.strip, lines)) else None
+    if not any(map(str.strip, top := lines[:HEADER_WITHIN])):
+        raise empty(path)
+    readings = [_header_at(top, start, s) for start in range(len(top)) for s in SEPARATORS]
+    header = choose_header(readings, label)
     # In JSON, HTML or text with another separator, the supposed names would be no help.
-    is_foreign = header and (len(header.names) == 1 or re.match(r"\[?\{|<|.{0,3}\0", lines[0]))
-    if header and is_foreign and fold(label) not in map(fold, header.names):
+    is_foreign = len(header.names) == 1 or re.match(r"\[?\{|<|.{0,3}\0", lines[0])
+    if is_foreign and fold(label) not in map(fold, header.names):
         raise InputError(
             f"{path} has no column {label!r}, and no header of names between commas, semicolons, "
             f"tabs or bars. {_SAVE}"
         )
-    if header is None or not any(map(str.strip, lines[header.end :])):
+    if not any(map(str.strip, lines[header.end :])):
         raise empty(path)
     decimal = decimal or _find_decimal(lines[header.end :][:200], header.separator)
     return Dialect(decoded.encoding, header, decimal, decoded.bom or decoded.encoding != "utf_8")
@@ -67,11 +70,6 @@ def find_dialect(path: Path, sample: bytes, label: str, decimal: Decimal) -> Dia
 
 def empty(path: Path) -> InputError:
     return InputError(f"{path} is empty. Give a table with a header and rows.")
-
-
-def _find_header(lines: list[str], label: str) -> Header:
-    readings = [_header_at(lines, start, s) for start in range(len(lines)) for s in SEPARATORS]
-    return choose_header(readings, label)
 
 
 def choose_header(readings: list[Header], label: str) -> Header:

@@ -50,11 +50,8 @@ def read_columns(
     named = {fold(name) for name in (label, *as_text)}
     with _explaining(path):
         file = _open(path, label, decimal, sheet, terms)
-        names, index = (
-            (file.schema.names, file.index)
-            if isinstance(file, ParquetTable)
-            else (file.header.names, file.header.unnamed)
-        )
+        names = file.schema.names if isinstance(file, ParquetTable) else file.header.names
+        index = file.index if isinstance(file, ParquetTable) else file.header.unnamed
         # Columns without a name are a saved index, or the trace of a separator that ends each line.
         wanted = [name for name in names if name and (name not in index or fold(name) in named)]
         find_column(label, wanted, terms.label)

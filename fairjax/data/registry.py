@@ -24,23 +24,7 @@ from fairjax.options import enter
 
 _DataSet = TypeVar("_DataSet", bound=type[DataOptions])
 
-DATA_SETS: dict[str, type[DataOptions]] = {
-    "table": UserTable,
-    "compas": Compas,
-    "adult": Adult,
-    "german": German,
-    "bank": Bank,
-    "law_school": LawSchool,
-    "communities": Communities,
-    "meps": Meps,
-    "image_folder": ImageFolder,
-    "tfds": PreparedTfds,
-    "utkface": UtkFace,
-    "celeba": CelebA,
-    "catdog": CatDog,
-    "colored_mnist": ColoredMnist,
-    "colored_digits": ColoredDigits,
-}
+DATA_SETS: dict[str, type[DataOptions]] = {}
 
 
 def register(data_set: _DataSet) -> _DataSet:
@@ -54,3 +38,9 @@ def register(data_set: _DataSet) -> _DataSet:
         raise InputError(f'{who} has no name. Add a field name: str = "...".')
     enter(DATA_SETS, "data set", name, cast(type[DataOptions], data_set))
     return data_set
+
+
+for _table in (UserTable, Compas, Adult, German, Bank, LawSchool, Communities, Meps):
+    register(_table)
+for _images in (ImageFolder, PreparedTfds, UtkFace, CelebA, CatDog, ColoredMnist, ColoredDigits):
+    register(_images)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Collection
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -20,12 +21,7 @@ from fairjax.data.copies import point_out_copies
 from fairjax.data.groups import CROSS, columns_of, form_groups
 from fairjax.data.images.content import digest
 from fairjax.data.joining import read_files
-from fairjax.data.labels import (
-    MIN_CLASS_ROWS,
-    check_groups,
-    order_classes,
-    parse_levels,
-)
+from fairjax.data.labels import MIN_CLASS_ROWS, check_groups, order_classes, parse_levels
 from fairjax.data.layout import Layout, Numbers
 from fairjax.data.raw import sha256_of
 from fairjax.data.roles import Roles, Summary, show
@@ -119,7 +115,10 @@ def _understand(
     groups = form_groups(columns | sources, [*attributes, *sources], dict(options.cuts), decimal)
     groups = {name: _take(column, kept) for name, column in groups.items()}
     del own, sources
-    inputs, useless = _read_inputs(options, roles, columns, kept, decimal)
+    for name in (*roles.drop, *(() if options.sensitive_as_input else roles.sensitive)):
+        columns.pop(name, None)
+    least_rows = options.min_category_rows
+    inputs, useless = _read_inputs(columns, kept, roles.as_text, decimal, least_rows, CONFIG)
     row_ids = np.flatnonzero(kept)
 
     if options.incomplete == "drop" and not (complete := _complete_rows(inputs, labels)).all():
@@ -131,8 +130,7 @@ def _understand(
     bookkeeping = bookkeeping.take(row_ids)
     bookkeeping.check(labels)
     sensitive = {name: groups[name] for name in attributes}
-    layout = Layout.of(inputs, options.min_category_rows)
-    layout = layout.model_copy(update={"cuts": dict(options.cuts)})
+    layout = Layout.of(inputs, least_rows).model_copy(update={"cuts": dict(options.cuts)})
     _check_size(layout, len(row_ids), CONFIG)
 
     lost = {reason: count for reason, count in lost.items() if count}
@@ -163,44 +161,41 @@ def _understand(
     )
 
 
+def parse_inputs(
+    columns: dict[str, pa.ChunkedArray], least_rows: int, terms: Terms
+) -> tuple[Layout, np.ndarray, list[str]]:
+    """For columns that are all meant as inputs: their layout, their matrix, and any notices."""
+    rows = np.ones(len(next(iter(columns.values()))), bool)
+    inputs, useless = _read_inputs(dict(columns), rows, (), ".", least_rows, terms)
+    _check_size(layout := Layout.of(inputs, least_rows), len(rows), terms)
+    return layout, layout.encode(inputs), [_left_out(*one, terms) for one in useless.items()]
+
+
 def _read_inputs(
-    options: TableOptions,
-    roles: Roles,
     columns: dict[str, pa.ChunkedArray],
     kept: np.ndarray,
+    as_text: Collection[str],
     decimal: Decimal,
+    least_rows: int,
+    terms: Terms,
 ) -> tuple[dict[str, Numbers | Categories], dict[str, str]]:
     """The inputs of the `kept` rows, and why each useless column is none."""
     inputs, useless = {}, {}
     for name in list(columns):
-        raw = columns.pop(name)  # Popped, to free each column once it is parsed.
-        if name in roles.drop or (name in roles.sensitive and not options.sensitive_as_input):
-            continue
+        raw = _only(columns.pop(name), kept)  # Popped, to free each column once it is parsed.
         try:
-            parsed = _parse_input(name, _only(raw, kept), decimal, name in roles.as_text, CONFIG)
+            parsed = _parse_input(name, raw, decimal, name in as_text, terms)
         except InputError as error:
-            keys = "data.categorical or data.drop" if is_flat(raw.type) else "data.drop"
-            raise InputError(f"{error} Or list the column under {keys}.") from None
+            keys = "data.categorical or " * is_flat(raw.type) + terms.drop
+            remedy = f" Or list the column under {keys}." if terms.drop else ""
+            raise InputError(f"{error}{remedy}") from None
         parsed = parsed if kept.all() else parsed.take(kept)
-        if why := _why_useless(name, parsed, options.min_category_rows, CONFIG):
+        if why := _why_useless(name, parsed, least_rows, terms):
             useless[name] = why
         else:
             inputs[name] = parsed
     pa.default_memory_pool().release_unused()
     return inputs, useless
-
-
-def parse_inputs(
-    columns: dict[str, pa.ChunkedArray], least_rows: int, terms: Terms
-) -> tuple[Layout, np.ndarray, list[str]]:
-    """For columns that are all meant as inputs: their layout, their matrix, and any notices."""
-    parsed = {name: _parse_input(name, raw, ".", False, terms) for name, raw in columns.items()}
-    useless = {name: _why_useless(name, one, least_rows, terms) for name, one in parsed.items()}
-    inputs = {name: column for name, column in parsed.items() if not useless[name]}
-    layout = Layout.of(inputs, least_rows)
-    _check_size(layout, len(next(iter(columns.values()))), terms)
-    notices = [_left_out(name, why, terms) for name, why in useless.items() if why]
-    return layout, layout.encode(inputs), notices
 
 
 def _left_out(name: str, why: str, terms: Terms) -> str:
@@ -211,9 +206,9 @@ def _left_out(name: str, why: str, terms: Terms) -> str:
 def _parse_input(
     name: str, column: pa.ChunkedArray, decimal: Decimal, as_text: bool, terms: Terms
 ) -> Numbers | Categories:
-    parsed = (
-        parse_categories(name, column) if as_text else parse_feature(name, column, decimal, terms)
-    )
+    if as_text:
+        return parse_categories(name, column)
+    parsed = parse_feature(name, column, decimal, terms)
     if isinstance(parsed, Categories):
         return parsed
     return Numbers.narrow(name, parsed)._replace(is_date=holds_dates(column))

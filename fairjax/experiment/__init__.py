@@ -14,13 +14,4 @@ if TYPE_CHECKING:
     from fairjax.experiment.workdir import Workdir, default_workdir
     from fairjax.reporting.records import Result
 else:
-    _MODULES = {
-        ".config": ["Config"],
-        ".loading": ["load_config"],
-        ".plan": ["Plan", "make_plan"],
-        ".runner": ["Outcome", "run_experiment"],
-        ".saved_model": ["SavedModel"],
-        ".workdir": ["Workdir", "default_workdir"],
-        "..reporting.records": ["Result"],
-    }
-    __all__, __getattr__ = lazy.exports(__name__, _MODULES)
+    __all__, __getattr__ = lazy.exports(__file__)

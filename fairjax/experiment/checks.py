@@ -4,7 +4,11 @@ import numpy as np
 
 from fairjax import metrics
 from fairjax.data import DataOptions, ImageOptions, Rows, Table
+from fairjax.engine import RULES
+from fairjax.engine.threshold import operating_point
 from fairjax.errors import InputError, Terms, aside, listing
+from fairjax.experiment.config import Recipe
+from fairjax.methods import METHODS
 from fairjax.models import ModelOptions
 
 
@@ -24,55 +28,71 @@ def check_model(data: DataOptions, model: ModelOptions, batch_size: int) -> None
         raise InputError(f"{model.name!r} normalises over each batch. Raise train.batch_size.")
 
 
-def check_sensitive(who: str, table: Table, otherwise: str, terms: Terms) -> None:
-    if not table.sensitive:
-        raise InputError(f"{who} needs sensitive labels. Set {terms.sensitive}, or {otherwise}.")
-
-
-def check_columns(who: str, data: DataOptions) -> None:
-    if data.gives_pixels:
+def check_columns(method: str, data: DataOptions) -> None:
+    if METHODS[method].reads_columns and data.gives_pixels:
         raise InputError(
-            f"{who} reads columns, and {data.name!r} has images. Set data.frozen to true to give "
-            "it the images' features, or choose another method."
+            f"Method {method!r} reads columns, and {data.name!r} has images. Set data.frozen to "
+            "true to give it the images' features, or choose another method."
         )
 
 
-def check_unweighted(who: str, table: Table) -> None:
-    if table.bookkeeping.sample_weights is not None:
+def check_table(name: str, recipe: Recipe, table: Table, terms: Terms) -> None:
+    """What holds for all seeds."""
+    method, who, classes = METHODS[name], f"Method {name!r}", table.labels.names
+    rule = recipe.train.selection or method.selection
+    for user, uses, other in (
+        (who, method.sensitive_use_with(recipe.options) != "none", "dynamic"),
+        ("train.sampling: cells", recipe.train.sampling == "cells", "classes"),
+        (f"The selection rule {rule!r}", RULES[rule].sensitive_use != "none", "last"),
+    ):
+        if uses and not table.sensitive:
+            raise InputError(
+                f"{user} needs sensitive labels. Set {terms.sensitive}, or choose one without "
+                f"them, such as {other!r}."
+            )
+    if not method.takes_sample_weights and table.bookkeeping.sample_weights is not None:
         raise InputError(
             f"{who} cannot use sample weights. Move that column from data.sample_weight to "
             "data.drop, or choose another method."
         )
-
-
-def check_two_classes(who: str, table: Table) -> None:
-    if len(classes := table.labels.names) > 2:
+    if (method.two_classes or method.compares_two_groups) and len(classes) > 2:
         raise InputError(
             f"{who} supports two classes, and the label has {len(classes)} "
             f"({listing(classes, 4)}). Merge classes, or choose another method."
         )
-
-
-def check_two_groups(who: str, table: Table) -> None:
     for attribute, groups in table.sensitive.items():
-        if len(groups.names) > 2:
+        if method.compares_two_groups and len(groups.names) > 2:
             raise InputError(
                 f"{who} supports two groups, and {attribute!r} has {len(groups.names)} "
                 f"({listing(groups.names, 4)}). Merge groups, or choose another method."
             )
+    if method.check:
+        method.check(recipe.options, table)
 
 
-def check_cells(who: str, table: Table, rows: Rows, split: str, seed: int, terms: Terms) -> None:
-    """Rows of every class in every group."""
-    classes = table.labels.names
-    for attribute, groups in rows.sensitive.items():
-        counts = metrics.GroupTable.of(
-            rows.labels, rows.labels, len(classes), groups.codes, len(groups.names)
-        )
-        if len(empty := np.argwhere(counts.actual == 0)):
-            group, label = empty[0]
-            raise InputError(
-                f"{who} needs {split} rows of every class in every group, but on seed {seed} group "
-                f"{groups.names[group]!r} of {attribute!r} has none of class {classes[label]!r}. "
-                f"Merge small groups, or enlarge the {split} share{aside(terms.split)}."
+def check_seed(
+    name: str, recipe: Recipe, table: Table, rows: list[Rows], seed: int, terms: Terms
+) -> None:
+    """Of the training, validation and test `rows` that one seed has drawn."""
+    method, (train, validation, _), classes = METHODS[name], rows, table.labels.names
+    operating_point(recipe.train, np.bincount(train.labels) / len(train.labels))
+
+    def check_cells(who: str, split: str, rows: Rows) -> None:
+        for attribute, groups in rows.sensitive.items():
+            counts = metrics.GroupTable.of(
+                rows.labels, rows.labels, len(classes), groups.codes, len(groups.names)
             )
+            for group, label in np.argwhere(counts.actual == 0):
+                raise InputError(
+                    f"{who} needs {split} rows of every class in every group, but on seed {seed} "
+                    f"group {groups.names[group]!r} of {attribute!r} has none of class "
+                    f"{classes[label]!r}. Merge small groups, or enlarge the {split} "
+                    f"share{aside(terms.split)}."
+                )
+
+    if method.compares_two_groups:
+        check_cells(f"Method {name!r}", "validation", validation)
+        if method.sensitive_use_with(recipe.options) != "validation":
+            check_cells(f"Method {name!r}", "training", train)
+    if RULES[rule := recipe.train.selection or method.selection].sensitive_use != "none":
+        check_cells(f"The selection rule {rule!r}", "validation", validation)

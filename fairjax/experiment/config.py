@@ -51,13 +51,13 @@ class Entry(Options):
 
     @classmethod
     def from_dict(cls, values: Any) -> Self:
-        values = _named(values)
+        values = named(values)
         if not isinstance(values, dict) or not isinstance(name := values.get("name"), str):
             raise InputError(f"methods: {values!r} has no name. Write it like {{name: erm}}.")
         if name not in METHODS:
             raise InputError(f"methods: there is no method {name!r}. {suggest(name, METHODS)}")
         keys = set(cls.model_fields) - {"options"}
-        own = {key: _named(v) if key == "model" else v for key, v in values.items() if key in keys}
+        own = {key: named(v) if key == "model" else v for key, v in values.items() if key in keys}
         options = {key: value for key, value in values.items() if key not in keys}
         for key in options:
             _check_option(name, key, also=keys)
@@ -87,7 +87,7 @@ class Config(Options):
     def from_dict(cls, values: Mapping[str, Any]) -> Self:
         """Checks a config in the form that a YAML file has."""
         values = {
-            key: _named(value) if key in ("data", "model") else value
+            key: named(value) if key in ("data", "model") else value
             for key, value in values.items()
             if value is not None
         }
@@ -123,7 +123,7 @@ class Config(Options):
             section, _, key = dotted.rpartition(".")
             changes[section][key] = value
         method = METHODS[entry.name]
-        data = _choose(DATA_SETS, "data", "table", self.data, changes["data"])
+        data = _data(self.data, changes["data"])
         train = _train(data, self.train | entry.train | changes["train"])
         if method.refit_head is not None and train.refit_head is (not method.refit_head):
             raise InputError(
@@ -157,12 +157,12 @@ class Config(Options):
 
     def resolved(self) -> Section:
         """The config with every default filled in, in the form of a YAML file."""
-        data = _choose(DATA_SETS, "data", "table", self.data)
+        data = _data(self.data)
         # Written out, the defaults of one data set would override those of the others in a sweep.
         grids = [self.sweep | entry.sweep for entry in self.methods]
         swept = {key for grid in grids for key in grid}
         kinds = {
-            _choose(DATA_SETS, "data", "table", self.data, point).gives_pixels
+            _data(self.data, point).gives_pixels
             for grid in grids
             for point in _points({k: grid[f"data.{k}"] for k in _KIND_KEYS if f"data.{k}" in grid})
         }
@@ -220,9 +220,13 @@ def _points(grid: Grid) -> Iterator[Point]:
         yield dict(zip(grid, values, strict=True))
 
 
-def _named(section: Any) -> Any:
+def named(section: Any) -> Any:
     """Reads `erm` as `{name: erm}`."""
     return {"name": section} if isinstance(section, str) else section
+
+
+def _data(*layers: Section) -> DataOptions:
+    return _choose(DATA_SETS, "data", "table", *layers)
 
 
 def _model(data: DataOptions, *layers: Section) -> ModelOptions:

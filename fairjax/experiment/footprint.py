@@ -2,7 +2,6 @@
 
 import functools
 from pathlib import Path
-from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -10,7 +9,7 @@ from flax import nnx
 
 from fairjax.data import Scaling
 from fairjax.engine.predictor import prior_logits
-from fairjax.experiment.plan import Plan, Run
+from fairjax.experiment.plan import Plan
 from fairjax.models import ModelOptions
 
 _RECORD_BYTES = 20_000  # A run's JSON and logs, and its part of the tables and the report.
@@ -20,36 +19,23 @@ _CHECKPOINT_MODELS = 6
 _CHECKPOINT_ROW_BYTES = 40  # Weights, order and recorded logits.
 
 
-class Footprint(NamedTuple):
-    """In bytes. The cache is measured, and the rest estimated."""
-
-    cache: int
-    finished: int
-    checkpoints: int  # Of one run in progress, at the moment when it has both the old and the new.
-
-    def __str__(self) -> str:
-        cache, finished, checkpoints = (f"{size / 1e6:,.1f} MB" for size in self)
-        return (
-            f"The prepared data take {cache} of the cache. The work directory needs about "
-            f"{finished}, and {checkpoints} more for each run in progress."
-        )
-
-
-def footprint(plan: Plan) -> Footprint:
+def footprint(plan: Plan) -> str:
+    """In words. The cache is measured, and the rest estimated."""
     finished = checkpoints = 0
     for run in plan.runs:
-        rows, model = len(run.table.labels.codes), _largest_model_bytes(run)
+        rows, width = len(run.table.labels.codes), run.table.features.shape[-1]
+        classes = len(run.table.labels.names)
+        model = max(_model_bytes(one.model, width, classes) for one in run.candidates.values())
         searches = bool(run.recipe.train.refit_head)
         finished += model + _RECORD_BYTES + searches * rows * _PRIVATE_ROW_BYTES
         fit = _CHECKPOINT_MODELS * model + _CHECKPOINT_ROW_BYTES * rows
+        # A run in progress has both the old checkpoint and the new for a moment.
         checkpoints = max(checkpoints, (len(run.candidates) + 1) * fit)
-    return Footprint(sum(map(_size, plan.cached)), finished, checkpoints)
-
-
-def _largest_model_bytes(run: Run) -> int:
-    width, classes = run.table.features.shape[-1], len(run.table.labels.names)
-
-    return max(_model_bytes(recipe.model, width, classes) for recipe in run.candidates.values())
+    return (
+        f"The prepared data take {sum(map(_size, plan.cached)) / 1e6:,.1f} MB of the cache. The "
+        f"work directory needs about {finished / 1e6:,.1f} MB, and {checkpoints / 1e6:,.1f} MB "
+        "more for each run in progress."
+    )
 
 
 @functools.cache

@@ -10,8 +10,9 @@ import yaml
 import fairjax
 from fairjax.errors import InputError, suggest
 from fairjax.experiment import merging
-from fairjax.experiment.config import Config, Section
+from fairjax.experiment.config import Config, Section, named
 from fairjax.experiment.imports import import_all, is_file_name
+from fairjax.options import as_sequence, check_keys
 
 _TABLES = ("data.path", "data.validation_path", "data.test_path")
 _PATHS = (*_TABLES, "data.data_dir", "data.frozen", "model.pretrained")
@@ -56,8 +57,8 @@ def load_config(
         imports: More modules or .py files, beside the config's own.
     """
     layers = _read_layers(_find(str(source), Path(), "--config"))
-    named = [name for layer in layers for name in layer.get("imports", [])]
-    modules = list(dict.fromkeys(named + locate_imports(imports, Path.cwd(), "--import")))
+    listed = [name for layer in layers for name in layer.get("imports", [])]
+    modules = list(dict.fromkeys(listed + locate_imports(imports, Path.cwd(), "--import")))
     import_all(modules)  # Before merging, which asks a model or data set for its options.
     values = merging.reduced_variant(layers) if reduced else merging.full_scale(layers)
     if values is None:
@@ -77,7 +78,7 @@ def load_config(
 
 def locate_imports(sources: Any, folder: Path, where: str) -> list[str]:
     """Names of modules as they are, and absolute paths for files, from `folder`."""
-    listed = sources if isinstance(sources, list | tuple) else [] if sources is None else [sources]
+    listed = as_sequence(sources)
     if not all(isinstance(source, str) for source in listed):
         raise InputError(f"{where} cannot be {sources!r}. List names of modules, or .py files.")
     return [_absolute(source, folder) if is_file_name(source) else source for source in listed]
@@ -101,7 +102,7 @@ def _read(file: Path) -> Section:
     values = _parse(file.read_bytes(), str(file))
     if not isinstance(values, dict):
         raise InputError(f"{file} is empty or not a config. Give it the keys data and methods.")
-    _check_keys(values, str(file), {*Config.model_fields, *_NOT_OVERRIDDEN})
+    check_keys(values, str(file), sorted({*Config.model_fields, *_NOT_OVERRIDDEN}))
     values["imports"] = locate_imports(values.get("imports"), file.parent, f"{file}: imports")
     _anchor_paths(values, file.parent)
     if (reduced := values.get("reduced")) is not None:
@@ -110,15 +111,9 @@ def _read(file: Path) -> Section:
                 f"{file}: reduced cannot be {reduced!r}. Give it the keys to change, such as "
                 "{seeds: 2}, and choose it with --reduced."
             )
-        _check_keys(reduced, f"{file}: reduced", Config.model_fields.keys() - _NOT_OVERRIDDEN)
+        check_keys(reduced, f"{file}: reduced", sorted(Config.model_fields.keys() - {"imports"}))
         _anchor_paths(reduced, file.parent)
     return values
-
-
-def _check_keys(values: Section, where: str, known: set[str]) -> None:
-    for key in values:
-        if key not in known:
-            raise InputError(f"{where} has no key {key!r}. {suggest(key, sorted(known))}")
 
 
 def _find(source: str, folder: Path, where: str, heir: Path | None = None) -> Path:
@@ -162,8 +157,8 @@ def _override(values: dict[str, Any], dotted: str, value: Any) -> None:
     while rest:
         place = _place(node, key, dotted)
         child = node[place] if isinstance(node, list) else node.get(place)
-        if isinstance(child, str) and (key in ("data", "model") or node is values.get("methods")):
-            child = {"name": child}
+        if key in ("data", "model") or node is values.get("methods"):
+            child = named(child)
         node[place] = node = {} if child is None else child
         # The keys of a grid are themselves dotted.
         key, _, rest = (rest, "", "") if key in ("sweep", "tune") else rest.partition(".")

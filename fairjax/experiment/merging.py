@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from fairjax.data import DATA_SETS
-from fairjax.experiment.config import Section
+from fairjax.experiment.config import Section, named
 from fairjax.models import MODELS
 
 _KINDS: dict[str, Mapping[str, Any]] = {"data": DATA_SETS, "model": MODELS}
@@ -66,7 +66,5 @@ def _options(key: str, section: Section) -> set[str]:
 
 def _section(values: Section, key: str) -> Section | None:
     """None for a section that is absent or malformed, which `Config` reports."""
-    section = values.get(key)
-    if isinstance(section, str) and key in _KINDS:
-        return {"name": section}
+    section = named(values.get(key)) if key in _KINDS else values.get(key)
     return section if isinstance(section, dict) else None

@@ -6,12 +6,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-import numpy as np
 from jax.sharding import Mesh
 
 from fairjax.data import SensitiveUse, Table, draw_rows
 from fairjax.engine import RULES, make_mesh
-from fairjax.engine.threshold import operating_point
 from fairjax.errors import CONFIG, Terms
 from fairjax.experiment import checks
 from fairjax.experiment.config import Config, Point, Recipe
@@ -110,8 +108,7 @@ def make_plan(config: Config, mesh: Mesh | None = None, data_bytes: int | None =
         for point in config.settings(entry)
     ]
     for entry, _, recipe, _ in settings:
-        if METHODS[entry.name].reads_columns:
-            checks.check_columns(f"Method {entry.name!r}", recipe.data)
+        checks.check_columns(entry.name, recipe.data)
     recipes = (recipe for *_, candidates in settings for recipe in candidates.values())
     for data, model, size in dict.fromkeys((r.data, r.model, r.train.batch_size) for r in recipes):
         checks.check_model(data, model, size)
@@ -133,40 +130,14 @@ def make_plan(config: Config, mesh: Mesh | None = None, data_bytes: int | None =
 
 def check_runs(runs: list[Run], terms: Terms) -> None:
     """Raises an `InputError` if one of them does not suit its rows."""
-    first_seed = runs[0].id.seed
+    rows_of = functools.lru_cache(maxsize=4)(draw_rows)
     for run in runs:
+        seed, table = run.id.seed, run.table
         # Seeds differ only in their groups, and in their classes if rows are kept together.
-        varies = run.sensitive_use != "none" or run.table.bookkeeping.units is not None
-        if run.id.seed == first_seed or varies:
-            _check(run, first_seed, terms)
-    _rows.cache_clear()
-
-
-_rows = functools.lru_cache(maxsize=4)(draw_rows)
-
-
-def _check(run: Run, first_seed: int, terms: Terms) -> None:
-    method, table, seed = METHODS[run.method], run.table, run.id.seed
-    train, validation, _ = _rows(table, run.recipe.data.split, seed)
-    for recipe in run.candidates.values():
-        operating_point(recipe.train, np.bincount(train.labels) / len(train.labels))
-        who, use = f"Method {run.method!r}", method.sensitive_use_with(recipe.options)
-        if use != "none":
-            checks.check_sensitive(who, table, "choose one without them, such as 'dynamic'", terms)
-        if recipe.train.sampling == "cells":
-            checks.check_sensitive("train.sampling: cells", table, "choose 'classes'", terms)
-        if not method.takes_sample_weights:
-            checks.check_unweighted(who, table)
-        if method.two_classes or method.compares_two_groups:
-            checks.check_two_classes(who, table)
-        if method.compares_two_groups:
-            checks.check_two_groups(who, table)
-            checks.check_cells(who, table, validation, "validation", seed, terms)
-            if use != "validation":
-                checks.check_cells(who, table, train, "training", seed, terms)
-        if method.check and seed == first_seed:
-            method.check(recipe.options, table)
-    if RULES[rule := run.recipe.train.selection or method.selection].sensitive_use != "none":
-        who = f"The selection rule {rule!r}"
-        checks.check_sensitive(who, table, "choose a rule without them, such as 'last'", terms)
-        checks.check_cells(who, table, validation, "validation", seed, terms)
+        varies = run.sensitive_use != "none" or table.bookkeeping.units is not None
+        for recipe in run.candidates.values():
+            if is_first := seed == runs[0].id.seed:
+                checks.check_table(run.method, recipe, table, terms)
+            if is_first or varies:
+                rows = rows_of(table, recipe.data.split, seed)
+                checks.check_seed(run.method, recipe, table, rows, seed, terms)

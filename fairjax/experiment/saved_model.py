@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-from pydantic import BaseModel
 
 from fairjax.data import Categories, Layout
 from fairjax.engine import Predictor, make_mesh
@@ -20,17 +19,14 @@ from fairjax.errors import InputError
 from fairjax.models import MODELS, ModelOptions
 from fairjax.models.registry import parse_saved
 from fairjax.paths import locate
-from fairjax.reporting.records import FORMAT, read_json
+from fairjax.reporting.records import FORMAT, Format, read_json
 
 MODEL_FILES = ("model.npz", "model.json")
 _FEWEST_ROWS = 256
 
 
-class _Format(BaseModel):
+class _Description(Format):
     format: int = FORMAT
-
-
-class _Description(_Format):
     model: dict[str, Any]
     layout: Layout
     classes: tuple[str, ...]
@@ -97,8 +93,6 @@ class SavedModel:
         if not description.exists():
             raise InputError(f"{where} holds no model. Give the folder of a finished run.")
         remedy = "Export it again, or pass --rerun to replace it."
-        if read_json(description, _Format, remedy).format > FORMAT:
-            raise InputError(f"A later fairjax wrote {where}. Upgrade fairjax to open it.")
         _parse_model(read_json(description, _Description, remedy).model)  # Names what is wrong.
         try:
             return cls._from_files(arrays.read_bytes(), description.read_bytes())

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fairjax.errors import InputError, listing
-from fairjax.reporting.records import FORMAT, Format, Manifest, Result, read_json
+from fairjax.reporting.records import Manifest, Result, read_json
 
 MANIFEST, RESULT, PAGE = "fairjax.json", "result.json", "report.html"
 
@@ -35,10 +35,7 @@ def require_workdir(path: Path) -> None:
 
 
 def read_manifest(path: Path) -> Manifest:
-    file, remedy = path / MANIFEST, "Restore it, or train again in another --workdir."
-    if read_json(file, Format, remedy).format > FORMAT:
-        raise InputError(f"A later fairjax wrote {path}. Upgrade fairjax to open it.")
-    return read_json(file, Manifest, remedy)
+    return read_json(path / MANIFEST, Manifest, "Restore it, or train again in another --workdir.")
 
 
 def read_results(path: Path, manifest: Manifest) -> dict[Path, Result]:

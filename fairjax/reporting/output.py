@@ -10,16 +10,13 @@ from fairjax.reporting.html import opening
 
 def write(folder: Path, files: Mapping[str, str]) -> None:
     """Replaces the files of an earlier report. `files` must include the page."""
-    remedy = "Choose another --output."
+    page, remedy = folder / PAGE, "Choose another --output."
     if (folder / MANIFEST).exists():
         raise InputError(f"{folder} is a work directory, and keeps its own {PAGE}. {remedy}")
     taken = [name for name in files if (folder / name).exists()]
-    if taken and not _holds_report(folder):
+    is_ours = page.is_file() and page.read_bytes().startswith(opening().encode())
+    if taken and not is_ours:
         raise InputError(f"The report would overwrite {listing(taken, 3)} in {folder}. {remedy}")
     for name in sorted(files, key=lambda name: name != PAGE):  # It marks the folder as ours.
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(files[name].encode())
-
-
-def _holds_report(folder: Path) -> bool:
-    return (folder / PAGE).is_file() and (folder / PAGE).read_bytes().startswith(opening().encode())

@@ -17,7 +17,7 @@ PlannedRun = tuple[str, int, str | None]  # The setting, the seed, and the attri
 
 
 class Format(BaseModel):
-    """What every version of fairjax.json holds."""
+    """What every version of fairjax.json and of model.json holds."""
 
     format: int
 
@@ -100,6 +100,9 @@ def result_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
 
 def read_json(path: Path, kind: type[_Record], remedy: str) -> _Record:
     try:
-        return kind.model_validate_json(path.read_bytes())
+        content = path.read_bytes()
+        if issubclass(kind, Format) and Format.model_validate_json(content).format > FORMAT:
+            raise InputError(f"A later fairjax wrote {path.parent}. Upgrade fairjax to open it.")
+        return kind.model_validate_json(content)
     except ValidationError:
         raise InputError(f"{path} is damaged. {remedy}") from None

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from fairjax.reporting.summary import Row, by_attribute
 
+FLOOR = "A floor is the gap that sampling alone would give, were the groups alike."
 _USES = {
     "none": "no sensitive labels",
     "validation": "sensitive labels of validation rows",
@@ -19,17 +20,6 @@ def count(number: int, noun: str) -> str:
 
 def name_seeds(seeds: Collection[int]) -> str:
     return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, sorted(seeds)))}"
-
-
-def legend(rows: Sequence[Row], has_floors: bool) -> Iterator[str]:
-    """How to read the tables of these rows."""
-    seeds = sorted({len(series.rows) for found in by_attribute(rows).values() for series in found})
-    span = f"{seeds[0]} to {seeds[-1]} seeds" if len(seeds) > 1 else count(seeds[0], "seed")
-    yield f"Test rows, in percent: mean ± standard error over {span}."
-    if has_floors:
-        yield "A floor is the gap that sampling alone would give, were the groups alike."
-    if any(row.get("unweighted") for row in rows):
-        yield "Unweighted is where a search began: ERM, with its head fitted to convergence."
 
 
 def allowed(row: Row) -> str:

@@ -75,9 +75,6 @@ class Series(NamedTuple):
     def estimate(self, metric: str) -> Estimate:
         return Estimate.of(self.values(metric).values())
 
-    def difference(self, baseline: "Series", metric: str) -> Estimate:
-        return Estimate.of(self.changes(baseline, metric).values())
-
 
 def by_attribute(rows: Iterable[Row]) -> dict[str | None, list[Series]]:
     """Groups rows into series, keeping their order."""

@@ -42,8 +42,14 @@ def summarize(rows: Sequence[Row], metrics: Sequence[str]) -> Summary:
 
 
 def legend(rows: Sequence[Row], metrics: Sequence[str]) -> Iterator[str]:
-    has_floors = any(row["attribute"] for row in rows) and bool({*metrics} & {*columns.FLOORS})
-    yield from remarks.legend(rows, has_floors)
+    """How to read the tables of these rows."""
+    seeds = [len(series.rows) for found in by_attribute(rows).values() for series in found]
+    span = f"{min(seeds)} to " * (min(seeds) < max(seeds)) + remarks.count(max(seeds), "seed")
+    yield f"Test rows, in percent: mean ± standard error over {span}."
+    if any(row["attribute"] for row in rows) and {*metrics} & {*columns.FLOORS}:
+        yield remarks.FLOOR
+    if any(row.get("unweighted") for row in rows):
+        yield "Unweighted is where a search began: ERM, with its head fitted to convergence."
     if len(by_data(rows)) > 1:
         bounds = " and ".join(map(str, _ERM_GAPS))
         yield (

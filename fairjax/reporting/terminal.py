@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import rich.table
 from rich import box
@@ -19,6 +19,12 @@ def plain_console(stderr: bool = False) -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name may not fit the terminal's encoding.
         sys.stdout.reconfigure(errors="backslashreplace")
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def warn(notices: Iterable[str]) -> None:
+    console = plain_console(stderr=True)
+    for notice in notices:
+        console.print(f"Warning: {notice}", soft_wrap=True)
 
 
 def print_summary(rows: Sequence[Row], console: Console) -> None:

@@ -1,7 +1,6 @@
 """Finds a run in a work directory, and exports its model."""
 
-import secrets
-import shutil
+import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
@@ -56,14 +55,11 @@ def export(run: Path, folder: Path) -> None:
         "results.csv": results_csv([result]).encode(),
         "groups.csv": groups_csv([result]).encode(),
     }
-    folder = folder.resolve()
-    partial = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}")
-    partial.mkdir(parents=True)
-    try:
+    (folder := folder.resolve()).parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as hidden:
+        (partial := Path(hidden, "model")).mkdir()  # Unlike that one, it is not private.
         for name, content in files.items():
             (partial / name).write_bytes(content)
         if folder.exists():
             folder.rmdir()  # Windows replaces no folder, even an empty one.
         partial.replace(folder)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)

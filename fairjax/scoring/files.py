@@ -3,7 +3,6 @@
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,17 +17,13 @@ from fairjax.scoring.writing import PREDICTION, PROBABILITY, check_output, writi
 _TERMS = Terms(decimal="--decimal", sheet="--sheet")
 
 
-class Tally(NamedTuple):
-    """What a file was given."""
-
-    counts: dict[str, int]  # Of the rows predicted to be of each class.
-    notices: list[str]
-
-
 def score_file(
     model: SavedModel, source: Path, output: Path, decimal: Decimal = None, sheet: str | None = None
-) -> Tally:
-    """Writes the rows of `source` with their predictions. After an error, `output` is as it was."""
+) -> tuple[dict[str, int], list[str]]:
+    """Writes the rows of `source` with their predictions. After an error, `output` is as it was.
+
+    Returns how many rows were given each class, and any notices.
+    """
     if model.layout.image_size:
         raise InputError(
             "This model was trained on images, and predict scores tables. Open it in Python, with "
@@ -58,7 +53,7 @@ def score_file(
                 writes.popleft().result()
         for last in writes:
             last.result()
-    return Tally(dict(zip(model.classes, counts.tolist(), strict=True)), scorer.notices())
+    return dict(zip(model.classes, counts.tolist(), strict=True)), scorer.notices()
 
 
 def _typed(classes: tuple[str, ...]) -> pa.Array:

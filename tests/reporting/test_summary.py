@@ -20,7 +20,8 @@ def test_differences_are_paired_by_seed():
     assert baseline.estimate("accuracy") == pytest.approx((np.mean(erm), scipy.stats.sem(erm), 4))
     differences = np.subtract(dynamic, erm[:3])
     expected = (differences.mean(), scipy.stats.sem(differences), 3)
-    assert series.difference(baseline, "accuracy") == pytest.approx(expected)
+    changes = series.changes(baseline, "accuracy")
+    assert summary.Estimate.across([changes]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(
