@@ -26,7 +26,18 @@ PAGES = sorted(
 )
 SHORTER = ("--config.seeds=2", "--config.train.epochs=2", "--devices-per-run=all")
 # These programs are not ours, so only the paths and extras that they name are checked.
-TOOLS = ("apt-get", "cp", "docker", "gcloud", "kubectl", "mypy", "pip", "pytest", "ruff", "uv")
+TOOLS = (
+    "apt-get",
+    "cp",
+    "docker",
+    "gcloud",
+    "kubectl",
+    "lint-imports",
+    "mypy",
+    "pip",
+    "pytest",
+    "ruff",
+)
 
 
 class Code(NamedTuple):
@@ -162,7 +173,7 @@ class Reader:
             case ["python", "-m", module, *arguments] if module.startswith("fairjax."):
                 self._provide(word for word in arguments if word.startswith("runs/"))
                 self._run(module, arguments)
-            case ["python", "-m", module, *_] if module.startswith("benchmarks"):
+            case ["python", "-m", module, *_] if module.startswith(("benchmarks", "tests.")):
                 assert importlib.util.find_spec(module), f"There is no {module}."
             case ["python", script, *arguments] if script.startswith("launch/"):
                 assert page == "docs/clusters.md", "tests/launch tries that page's launchers only."
