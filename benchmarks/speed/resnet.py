@@ -34,7 +34,9 @@ def compare(side, batch_size, mesh):
     for precision in ("float32", "bfloat16"):
         model, low = ResNet18(precision=precision), precision == "bfloat16"
         jobs = {"fairjax": our_epoch(images, labels, model, batch_size, mesh)}
-        for name, compiled in (("PyTorch, eager", False), ("PyTorch, compiled", True)):
+        # On a CPU, compiling takes minutes and gains nothing.
+        for compiled in {False, not on_cpu(mesh)}:
+            name = "PyTorch, compiled" if compiled else "PyTorch, eager"
             jobs[name] = make_epoch(images, labels, 1, batch_size, bfloat16=low, compiled=compiled)
         seconds = interleaved(jobs, rounds=3, pause=0.1)
         each = {name: took * batch_size / count for name, took in seconds.items()}
