@@ -17,6 +17,7 @@ from sklearn.utils.validation import (
 )
 
 from fairjax.data import Categories
+from fairjax.data.cache import caching_compilations
 from fairjax.data.columns import to_column
 from fairjax.data.files import Chunks
 from fairjax.data.groups import CROSS
@@ -138,6 +139,7 @@ class FairClassifier(ClassifierMixin, BaseEstimator):
             raise InputError("X has two columns of one name. Rename or remove one.")
         return found
 
+    @caching_compilations()
     def _logits(self, X: Any, sensitive_features: Any) -> np.ndarray:
         check_is_fitted(self)
         columns = self._inputs(X, reset=False)

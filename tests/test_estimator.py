@@ -1,4 +1,7 @@
+import os
 import pickle
+import subprocess
+import sys
 
 import fairlearn.metrics as fl
 import numpy as np
@@ -164,3 +167,20 @@ def test_the_default_weights_narrow_another_learners_gap_on_new_rows():
         )
 
     assert gap(weights) < gap(None) / 2
+
+
+def test_a_fit_caches_its_programs_and_leaves_the_settings_of_jax(tmp_path):
+    program = """
+import jax, numpy as np
+from fairjax import FairClassifier
+from fairjax.data.cache import cache_folder
+before, x = dict(jax.config.values), np.random.default_rng(0).normal(size=(40, 2))
+FairClassifier("erm", model="linear", epochs=1).fit(x, x[:, 0] > 0)
+cached = set(cache_folder().rglob("*train_epoch*"))
+jax.jit(lambda x: x + 1)(1)
+assert cached and not set(cache_folder().rglob("*lambda*"))
+assert {name for name in before if jax.config.values[name] != before[name]} == set()
+"""
+    environment = {name: value for name, value in os.environ.items() if "CACHE" not in name}
+    environment["FAIRJAX_CACHE_DIR"] = str(tmp_path)
+    subprocess.run([sys.executable, "-c", program], env=environment, check=True)

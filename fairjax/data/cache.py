@@ -1,8 +1,9 @@
 """Where fairjax keeps what it can fetch or compile again."""
 
+import contextlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import filelock
@@ -11,6 +12,7 @@ import platformdirs
 from fairjax.errors import InputError
 
 OFFLINE = "FAIRJAX_OFFLINE"
+_FOLDER, _LEAST_SECONDS = "jax_compilation_cache_dir", "jax_persistent_cache_min_compile_time_secs"
 
 
 def cache_folder() -> Path:
@@ -23,9 +25,28 @@ def cache_compilations() -> None:
     """Keeps compiled programs on disk, as compiling takes longer than training a small table."""
     import jax
 
-    if jax.config.values["jax_compilation_cache_dir"] is None:
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    if jax.config.values[_FOLDER] is None:
+        jax.config.update(_FOLDER, str(cache_folder() / "compiled"))
+    jax.config.update(_LEAST_SECONDS, 0)
+
+
+@contextlib.contextmanager
+def caching_compilations() -> Iterator[None]:
+    """The same for one call from another program, whose own cache or lack of one then returns."""
+    import jax
+    from jax.experimental.compilation_cache.compilation_cache import reset_cache
+
+    before = {name: jax.config.values[name] for name in (_FOLDER, _LEAST_SECONDS)}
+    if before[_FOLDER] is not None:
+        yield
+        return
+    cache_compilations()
+    try:
+        yield
+    finally:
+        for name in reversed(before):  # The folder last: while it is set, other threads keep off.
+            jax.config.update(name, before[name])
+        reset_cache()
 
 
 def check_may_prepare(what: object) -> None:

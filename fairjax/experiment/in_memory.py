@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from fairjax.data import Categories, Table, draw_splits
+from fairjax.data.cache import caching_compilations
 from fairjax.data.groups import CROSS, form_groups
 from fairjax.data.labels import check_groups
 from fairjax.data.sources import TRAIN, VALIDATION
@@ -56,6 +57,7 @@ class Job:
         positive = 1 if len(labels.names) == 2 else None
         self._table = Table(features, layout, labels, positive, groups, sha256="", row_ids=rows)
 
+    @caching_compilations()
     def fit(self, validation_share: float, seed: int, turn: int = 0) -> Fitted:
         """With a share of `1 / k`, the `k` turns of one seed validate on different rows."""
         labels = self._table.labels
