@@ -23,17 +23,16 @@ class Calibration(NamedTuple):
         if (rows := _MOST_LOGITS // logits.shape[1]) < len(labels):
             chosen = np.random.default_rng(0).choice(len(labels), rows, replace=False)
             logits, labels = logits[chosen], labels[chosen]
-        scores, binary = logits.astype(np.float64), logits.shape[1] == 1
+        scores, binary = logits.T.astype(np.float64, order="C"), logits.shape[1] == 1
         targets = _soft_targets(labels, max(logits.shape[1], 2))
+        inputs = scores[None]
         if binary:  # The negative class has the logit 0.
-            positive = np.stack([scores, np.ones_like(scores)], axis=2)
-            found = _maximize(np.concatenate([0 * positive, positive], axis=1), targets)
-        else:
-            found = _maximize(scores[..., None], targets)
+            inputs = np.pad([scores, np.ones_like(scores)], ((0, 0), (1, 0), (0, 0)))
+        found = _maximize(inputs, targets)
         if found[0] >= _LEAST_SLOPE:
             return cls(*found.tolist())
         # The scores say nothing, so every row gets the base rate.
-        return cls(_LEAST_SLOPE, float(np.diff(np.log(targets.mean(axis=0)))[0]) if binary else 0)
+        return cls(_LEAST_SLOPE, float(np.diff(np.log(targets.mean(axis=1)))[0]) if binary else 0)
 
     def probabilities(self, logits: np.ndarray) -> np.ndarray:
         """`[rows, classes]`."""
@@ -45,28 +44,29 @@ class Calibration(NamedTuple):
 
 def _soft_targets(labels: np.ndarray, num_classes: int) -> np.ndarray:
     """As if each class had one more row of every class, so that no probability becomes 0 or 1."""
-    counts = np.bincount(labels, minlength=num_classes)[labels, None]
-    return (counts * (labels[:, None] == np.arange(num_classes)) + 1) / (counts + num_classes)
+    counts = np.bincount(labels, minlength=num_classes)[labels]
+    return (counts * (labels == np.arange(num_classes)[:, None]) + 1) / (counts + num_classes)
 
 
 def _maximize(inputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """Newton's method, for logits `[rows, classes]` that are `inputs @ parameters`.
+    """Newton's method, for logits `[classes, rows]` that are `inputs` weighted by the parameters.
 
-    SciPy would take longer to import than a quick start takes to train.
+    SciPy would take longer to import than a quick start takes to train. The rows come last, as
+    NumPy is slow along a short axis.
     """
-    flat, parameters = inputs.reshape(-1, inputs.shape[2]), np.zeros(inputs.shape[2])
+    flat, parameters = inputs.reshape(len(inputs), -1), np.zeros(len(inputs))
 
     def logs_at(parameters: np.ndarray) -> np.ndarray:
-        return log_probabilities((flat @ parameters).reshape(targets.shape))
+        return log_probabilities(np.einsum("p,pcr->cr", parameters, inputs).T).T
 
     logs = logs_at(parameters)
     for _ in range(_STEPS):
         shares = np.exp(logs)
-        means = np.einsum("rc,rcp->rp", shares, inputs)
-        gradient = (targets - shares).ravel() @ flat
-        hessian = (flat.T * shares.ravel()) @ flat - means.T @ means
+        means = np.einsum("cr,pcr->pr", shares, inputs)
+        gradient = flat @ (targets - shares).ravel()
+        hessian = (flat * shares.ravel()) @ flat.T - means @ means.T
         step = np.linalg.lstsq(hessian, gradient)[0]
-        if gradient @ step <= _TOLERANCE * len(targets):
+        if gradient @ step <= _TOLERANCE * targets.shape[1]:
             break
         for _ in range(_HALVINGS):
             if np.vdot(targets, (tried := logs_at(parameters + step)) - logs) >= 0:

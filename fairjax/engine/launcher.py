@@ -29,12 +29,15 @@ class Target(NamedTuple):
 
     mesh: Mesh
     is_small: bool = False  # Each operation takes microseconds.
+    is_brief: bool = False  # It runs once, and for less time than optimising it would take.
     outputs: jax.sharding.Sharding | None = None  # By default they are replicated.
 
     @property
     def compiler_options(self) -> dict[str, Any]:
         if not on_cpu(self.mesh):
             return {}
+        if self.is_brief:
+            return {"xla_backend_optimization_level": 0}
         return _SMALL_CPU_OPTIONS if self.is_small else _CPU_OPTIONS
 
 

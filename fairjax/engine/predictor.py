@@ -159,7 +159,8 @@ def start_model(
 ) -> tuple[Predictor, Any]:
     """A model before training, and its optimiser's state."""
     args = (np.uint32(seed), scaling, prior)
-    start = compile_once(programs.start, (model, optimizer), Target(mesh), *args)
+    target = Target(mesh, is_brief=not model.reads_images)
+    start = compile_once(programs.start, (model, optimizer), target, *args)
     graph, params, buffers, opt_state = start(*args)
     if pretrained := model.starting_arrays():
         params = replicate(programs.overlay(params, pretrained), mesh)
@@ -182,5 +183,8 @@ def log_probabilities(logits: np.ndarray) -> np.ndarray:
     """`[rows, classes]` in float64, from either form of logits."""
     logits = logits.astype(np.float64)
     if logits.shape[1] == 1:
-        return -np.logaddexp(0, np.concatenate([logits, -logits], axis=1))
-    return logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+        # `np.logaddexp` takes several times as long.
+        both = np.concatenate([-logits, logits], axis=1)
+        return np.minimum(both, 0) - np.log1p(np.exp(-np.abs(logits)))
+    logits -= logits.max(axis=1, keepdims=True)
+    return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
