@@ -1,8 +1,9 @@
-"""Lets the runs on one seed's splits train each plain network only once."""
+"""Lets the runs on one seed's splits train each plain network, and shuffle the rows, only once."""
 
 import contextlib
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
+from typing import Any
 
 from fairjax.engine.checkpoints import Progress
 from fairjax.engine.fit import Fit
@@ -18,6 +19,7 @@ class SharedFits:
     ) -> None:
         self._fits: dict[Hashable, Future[_Trained]] = {}
         self._waiting = waiting
+        self.shuffles: dict[Hashable, Any] = {}
 
     def get(self, key: Hashable, train: Callable[[], _Trained]) -> _Trained:
         mine: Future[_Trained] = Future()

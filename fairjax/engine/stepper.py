@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -24,6 +24,7 @@ from fairjax.engine.sampling import fixed_visits, row_order
 from fairjax.models import ModelOptions
 
 _SMALL_STEP = 1 << 23  # Parameters times rows in a batch.
+_MOST_SHUFFLED = 1 << 20  # Rows times epochs.
 # Parameters times rows, for each device: very roughly ten seconds' work.
 _LONG_CPU_EPOCH, _LONG_ACCELERATOR_EPOCH = 1 << 37, 1 << 44
 
@@ -78,10 +79,13 @@ class Stepper:
         rule: Reweighting | None = None,
         objective: Objective | None = None,
         start: Any = None,
+        shuffles: dict[Hashable, Any] | None = None,
     ) -> None:
+        """`shuffles` keeps the orders of rows for other fits."""
         self._data, self._options, self._seed, self._rule = data, options, seed, rule
         self._mesh, self._num_rows = mesh, len(data.train.labels)
         self._objective, self._visits = objective, fixed_visits(options.sampling, data)
+        self._shuffles = shuffles
 
         mass = data.train.weighted(weights if self._visits is None else weights * self._visits)
         prior = prior_logits(np.bincount(data.train.labels, mass, data.num_classes))
@@ -139,12 +143,19 @@ class Stepper:
     def epochs(self, launcher: Launcher, pause: Pause) -> Iterator[Launch]:
         """Compiles what an epoch needs, and yields the function that launches one."""
 
+        orders = self._shared_orders()
+
+        def arguments(state: FitState, epoch: int, cut: float) -> tuple[Any, ...]:
+            order = orders[epoch - 1] if orders else self._order(state, epoch)
+            rows, rates = (self._loss_weights(state, epoch), order), self._learning_rates(epoch)
+            return self._constants, state.learner, *rows, rates, self._filled(cut)
+
         def launch(state: FitState, epoch: int, cut: float) -> Epoch:
             state, groups = self._prepare(state, epoch, cut)
-            learner, order, seen, logits, summary = train(*self._arguments(state, epoch, cut))
+            learner, order, seen, logits, summary = train(*arguments(state, epoch, cut))
             return Epoch(state.after(learner, order, seen), logits, summary, groups)
 
-        example = (self._data.features, *self._arguments(self.initial, 1, 0))
+        example = (self._data.features, *arguments(self.initial, 1, 0))
         with launcher.epochs(programs.train_epoch, self._training, self.target, *example) as train:
             yield launch
 
@@ -173,10 +184,6 @@ class Stepper:
             state = state._replace(learner=learner)
         return self.refresh(state, cut) if self._refreshes_before(epoch) else (state, None)
 
-    def _arguments(self, state: FitState, epoch: int, cut: float) -> tuple[Any, ...]:
-        rows = (self._loss_weights(state, epoch), self._order(state, epoch))
-        return self._constants, state.learner, *rows, self._learning_rates(epoch), self._filled(cut)
-
     def _refreshes_before(self, epoch: int) -> bool:
         return self._rule is not None and epoch > max(self._rule.first_refresh, 1)
 
@@ -202,6 +209,16 @@ class Stepper:
         by_visits = self._options.sampling == "weights"
         visits = np.asarray(self._weights(state, epoch)) if by_visits else self._visits
         return row_order(self._seed, epoch, self._num_rows, visits)
+
+    def _shared_orders(self) -> list[Any] | None:
+        """Of all epochs. On a small table, shuffling and copying take a fifth of an epoch."""
+        epochs, is_plain = self._options.epochs, self._options.sampling in (None, "shuffle")
+        if self._shuffles is None or not is_plain or epochs * self._num_rows > _MOST_SHUFFLED:
+            return None
+        if (key := (self._seed, self._num_rows, epochs, self._mesh)) not in self._shuffles:
+            orders = [self._order(self._start, epoch) for epoch in range(1, epochs + 1)]
+            self._shuffles[key] = replicate(orders, self._mesh)
+        return self._shuffles[key]
 
     def _place(self, tree: Any) -> Any:
         """On the devices, with Python's numbers as arrays, whose type no step changes."""

@@ -184,7 +184,8 @@ class Trainer:
         basics = (self.data, self.model, self.options, self.seed, mesh, self._or_ones(weights))
         saved = self.checkpoints.restore(name)
         fed = is_fed(self.data.features) or (saved and saved.was_fed)
-        stepper = (FedStepper if fed else Stepper)(*basics, reweighting, objective, start)
+        shuffles = self.shared.shuffles if self.shared else None
+        stepper = (FedStepper if fed else Stepper)(*basics, reweighting, objective, start, shuffles)
         if not fed and stepper.has_long_epochs:  # They could not be stopped in time.
             stepper = FedStepper(*basics, reweighting, objective, start)
         progress = Progress(0, stepper.initial, [], [], 0.0)
