@@ -18,10 +18,12 @@ Program = Callable[..., Any]
 _compiled: dict[Hashable, Future[Program]] = {}
 _compiling: set[Future[Program]] = set()
 
+_PASSES = "xla_disable_hlo_passes"
+# JAX 0.10 would drop the barrier of `take_inputs` before it can act.
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, _PASSES: "cse_barrier_expander"}
 # XLA's CPU back end splits a gather from a large table over threads even when the batch is tiny,
 # and then spends longer on the hand-over than on the rows.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
-_SMALL_CPU_OPTIONS = _CPU_OPTIONS | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_SMALL_CPU_OPTIONS = _CPU_OPTIONS | {_PASSES: "cse_barrier_expander,cpu-parallel-task-assigner"}
 
 
 class Target(NamedTuple):

@@ -11,6 +11,7 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 from fairjax.influence import place
 
 AXIS = "batch"
+_SHORT_ROW = 256
 
 
 def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
@@ -64,3 +65,10 @@ def collect_batches(values: Any, num_rows: int, batch_size: int) -> Any:
 def take_rows(array: jax.Array, rows: jax.Array) -> jax.Array:
     """`array[rows]`, where a spare slot reads the first row."""
     return array.at[rows].get(mode="clip", wrap_negative_indices=False)
+
+
+def take_inputs(features: jax.Array, rows: jax.Array, mesh: Mesh) -> jax.Array:
+    """`take_rows` of a table. A CPU fetches short rows twice as fast if it does nothing else."""
+    inputs = take_rows(features, rows)
+    apart = on_cpu(mesh) and features.shape[1] <= _SHORT_ROW
+    return jax.lax.optimization_barrier(inputs) if apart else inputs

@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 
 from fairjax import weights as reweighting
 from fairjax.data import Scaling
-from fairjax.engine.mesh import collect_batches, deal_batches, take_rows
+from fairjax.engine.mesh import collect_batches, deal_batches, take_inputs, take_rows
 from fairjax.engine.objective import Loss, Step
 from fairjax.engine.optimizers import Hyperparameters, make_optimizer
 from fairjax.engine.options import Optimizer
@@ -128,7 +128,7 @@ def score(
     num_batches = -(-len(rows) // (_SCORING_BATCH * network.mesh.size))
     size = -(-len(rows) // num_batches)
     outputs = jax.lax.map(
-        lambda batch: method(network, params, buffers, take_rows(features, batch)),
+        lambda batch: method(network, params, buffers, take_inputs(features, batch, network.mesh)),
         deal_batches(rows, size, network.mesh),
     )
     return collect_batches(outputs, len(rows), size)
@@ -218,7 +218,7 @@ def train_epoch(
 
     def next_step(learner: Learner, this: tuple[jax.Array, jax.Array]) -> tuple[Learner, Seen]:
         slots, learning_rate = this
-        inputs = take_rows(features, take_rows(constants.train_rows, slots))
+        inputs = take_inputs(features, take_rows(constants.train_rows, slots), spec.network.mesh)
         return step(spec, constants, weights, learner, inputs, slots, learning_rate)
 
     steps = (deal_batches(order, spec.batch_size, spec.network.mesh), learning_rates)

@@ -27,7 +27,10 @@ def misclassified(logits: jax.Array, labels: jax.Array, cut: ArrayLike = 0.0) ->
     """Marks wrong predictions. Of two classes, 1 is predicted where its log-odds exceed `cut`."""
     _check_shapes(logits, labels)
     if logits.shape[1] > 2:
-        return jnp.argmax(logits, axis=1) != labels
+        # As `argmax` would have it, which takes a CPU ten times as long: of equals, the first wins.
+        own = jnp.take_along_axis(logits, labels[:, None], axis=1)
+        is_earlier = jnp.arange(logits.shape[1])[None, :] < labels[:, None]
+        return ~jnp.where(is_earlier, logits < own, logits <= own).all(axis=1)
     log_odds = logits[:, 0] if logits.shape[1] == 1 else logits[:, 1] - logits[:, 0]
     return (log_odds > cut) != (labels == 1)
 
