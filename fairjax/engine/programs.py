@@ -21,7 +21,7 @@ from fairjax.engine.options import Optimizer
 from fairjax.engine.step import Batch, descend, train_step
 from fairjax.models import ModelOptions
 
-_SCORING_BATCH = 1024  # Rows on each device: few enough for activations to stay in a CPU's cache.
+CACHED_ROWS = 1024  # On each device: few enough for activations to stay in a CPU's cache.
 
 # `(state, logits, labels, cut=, **numbers) -> (state, groups)`. The weights are `state.weights`.
 Update = Callable[..., tuple[Any, reweighting.Groups]]
@@ -49,6 +49,7 @@ class Training(NamedTuple):
     optimizer: Optimizer
     batch_size: int
     loss: Callable[..., Loss] | None = None  # Of an objective. By default, weighted cross-entropy.
+    part_size: int | None = None  # Of a batch, where its rows can be taken a part at a time.
 
 
 class Refreshing(NamedTuple):
@@ -125,7 +126,7 @@ def score(
     """The logits or the embeddings of `rows` of the table."""
     network, method = spec
     # Batches of nearly equal size, so that the last is not mostly padding.
-    num_batches = -(-len(rows) // (_SCORING_BATCH * network.mesh.size))
+    num_batches = -(-len(rows) // (CACHED_ROWS * network.mesh.size))
     size = -(-len(rows) // num_batches)
     outputs = jax.lax.map(
         lambda batch: method(network, params, buffers, take_inputs(features, batch, network.mesh)),
@@ -150,18 +151,18 @@ def step(
     optimizer = make_optimizer(spec.optimizer, learning_rate, constants.hyperparameters)
     normalize = constants.normalize != 0
 
-    def embed(params: Any) -> tuple[Any, jax.Array]:
+    def embed(params: Any, inputs: jax.Array) -> tuple[Any, jax.Array]:
         model = nnx.merge(spec.network.graph, params, constants.buffers)
         return model, model.embed(inputs, batch.mask)
 
-    def forward(params: Any, _: jax.Array) -> tuple[jax.Array, Any]:
-        model, features = embed(params)
+    def forward(params: Any, inputs: jax.Array) -> tuple[jax.Array, Any]:
+        model, features = embed(params, inputs)
         return model.head(features), _statistics(model)
 
     if not (spec.loss and constants.objective and learner.objective):
         batch = batch if own is None else batch._replace(weights=batch.weights * own)
         params, opt_state, _, (logits, statistics) = train_step(
-            forward, optimizer, *learner[:2], batch, normalize
+            forward, optimizer, *learner[:2], batch, normalize, part_size=spec.part_size
         )
         return Learner(overlay(params, statistics), opt_state, None), Seen(logits, None)
 
@@ -171,7 +172,7 @@ def step(
     scaled = batch.weights * batch.mask.sum() / jnp.maximum(batch.mass(normalize), 1e-30)
 
     def loss_of(params: Any) -> tuple[jax.Array, Any]:
-        model, features = embed(params)
+        model, features = embed(params, inputs)
         logits = model.head(features)
         outputs = (features, logits, reweighting.cross_entropy(logits, labels))
         this = Step(model, inputs, labels, scaled, slots, *outputs, number, steps_per_epoch, epochs)
@@ -181,7 +182,8 @@ def step(
         value = loss.value if own is None else loss.value * this.mean(own)
         return value, (seen, loss.state, _statistics(model))
 
-    params, opt_state, _, (seen, state, statistics) = descend(loss_of, optimizer, *learner[:2])
+    gradients, (seen, state, statistics) = jax.grad(loss_of, has_aux=True)(learner.params)
+    params, opt_state = descend(gradients, optimizer, *learner[:2])
     return Learner(overlay(params, statistics), opt_state, (number + 1, state)), seen
 
 

@@ -1,6 +1,5 @@
 """The weighted train step."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -44,11 +43,13 @@ def train_step(
     batch: Batch,
     normalize: jax.Array | bool = False,
     axis_name: str | None = None,
+    part_size: int | None = None,
 ) -> tuple[Any, Any, jax.Array, tuple[jax.Array, Any]]:
     """Returns the new parameters and optimiser state, the loss, and the outputs of `forward`.
 
     With `normalize`, weights are first divided by their mean in the batch. Under `jit` the batch
     is the global one. Under `pmap` it is one device's slice, and `axis_name` joins the slices.
+    With a `part_size`, the gradient is summed over parts, whose rows `forward` must not mix.
     """
 
     def over_devices(value: Any) -> Any:
@@ -56,18 +57,37 @@ def train_step(
 
     # Dividing by the global mass and then summing stays right when slices differ in their padding.
     mass = over_devices(batch.mass(normalize))
-    loss_of = functools.partial(weighted_loss, forward=forward, batch=batch, mass=mass)
-    return descend(loss_of, optimizer, params, opt_state, over_devices)
+
+    def differentiate(part: Batch) -> Any:
+        return jax.value_and_grad(weighted_loss, has_aux=True)(params, forward, part, mass)
+
+    found = (
+        _in_parts(differentiate, batch, part_size, params) if part_size else differentiate(batch)
+    )
+    (loss, outputs), gradients = found
+    descended = descend(over_devices(gradients), optimizer, params, opt_state)
+    return *descended, over_devices(loss), outputs
 
 
 def descend(
-    loss_of: Callable[[Any], tuple[jax.Array, Any]],
-    optimizer: optax.GradientTransformation,
-    params: Any,
-    opt_state: Any,
-    over_devices: Callable[[Any], Any] = lambda value: value,
-) -> tuple[Any, Any, jax.Array, Any]:
-    """One step on any loss. Returns the parameters, the optimiser's state and both its outputs."""
-    (loss, outputs), gradients = jax.value_and_grad(loss_of, has_aux=True)(params)
-    updates, opt_state = optimizer.update(over_devices(gradients), opt_state, params)
-    return optax.apply_updates(params, updates), opt_state, over_devices(loss), outputs
+    gradients: Any, optimizer: optax.GradientTransformation, params: Any, opt_state: Any
+) -> tuple[Any, Any]:
+    updates, opt_state = optimizer.update(gradients, opt_state, params)
+    return optax.apply_updates(params, updates), opt_state
+
+
+def _in_parts(differentiate: Callable[[Batch], Any], batch: Batch, size: int, params: Any) -> Any:
+    rows = len(batch.labels)
+
+    def cut(values: jax.Array) -> jax.Array:
+        spare = [(0, -rows % size)] + [(0, 0)] * (values.ndim - 1)
+        return jnp.pad(values, spare).reshape(-1, size, *values.shape[1:])
+
+    def add(total: Any, part: Batch) -> tuple[Any, Any]:
+        found, gradients = differentiate(part)
+        return jax.tree.map(jnp.add, total, gradients), found
+
+    zeros = jax.tree.map(jnp.zeros_like, params)
+    gradients, (losses, outputs) = jax.lax.scan(add, zeros, jax.tree.map(cut, batch))
+    outputs = jax.tree.map(lambda parts: jax.lax.collapse(parts, 0, 2)[:rows], outputs)
+    return (losses.sum(), outputs), gradients

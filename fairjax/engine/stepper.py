@@ -21,7 +21,7 @@ from fairjax.engine.options import TrainOptions
 from fairjax.engine.predictor import Predictor, prior_logits, start_model
 from fairjax.engine.reweighting import Reweighting
 from fairjax.engine.sampling import fixed_visits, row_order
-from fairjax.models import ModelOptions
+from fairjax.models import DenseNetwork, ModelOptions
 
 _SMALL_STEP = 1 << 23  # Parameters times rows in a batch.
 _MOST_SHUFFLED = 1 << 20  # Rows times epochs.
@@ -92,7 +92,9 @@ class Stepper:
         new, opt_state = start_model(model, options.optimizer, seed, data.scaling, prior, mesh)
         self._new, self._network, self._num_logits = new, new.network, len(prior)
         loss = objective.loss if objective else None
-        self._training = programs.Training(new.network, options.optimizer, options.batch_size, loss)
+        size = options.batch_size
+        part = None if objective else _part_size(new, min(size, self._num_rows))
+        self._training = programs.Training(new.network, options.optimizer, size, loss, part)
         self._starting_weights = replicate(weights.astype(np.float32), mesh)
         self._constants = programs.Constants(
             new.buffers,
@@ -128,7 +130,8 @@ class Stepper:
 
     @property
     def target(self) -> Target:
-        return Target(self._mesh, is_small=self._size * self._options.batch_size <= _SMALL_STEP)
+        rows = self._training.part_size or self._options.batch_size
+        return Target(self._mesh, is_small=self._size * rows <= _SMALL_STEP)
 
     @property
     def has_long_epochs(self) -> bool:
@@ -244,6 +247,14 @@ class Stepper:
 
     def _filled(self, value: float, *shape: int) -> Any:
         return _filled(float(value), shape, self._mesh)
+
+
+def _part_size(model: Predictor, rows: int) -> int | None:
+    """A huge batch is twice as fast in parts that fit a CPU's cache. Other models may mix rows."""
+    mesh = model.network.mesh
+    if rows < 4 * programs.CACHED_ROWS or mesh.size > 1 or not on_cpu(mesh):
+        return None
+    return programs.CACHED_ROWS if type(model.module()) is DenseNetwork else None
 
 
 # Copying a number to the device takes as long as a training step on a small table.

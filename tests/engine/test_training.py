@@ -59,6 +59,12 @@ def test_algorithm_1_matches_numpy(tmp_path, normalization, refresh, batch_size,
     np.testing.assert_allclose(shares, error_shares[:-1], atol=1e-6)
 
 
+def test_a_huge_batch_in_parts_matches_numpy(tmp_path, monkeypatch):
+    monkeypatch.setattr(programs, "CACHED_ROWS", 8)
+    test_algorithm_1_matches_numpy(tmp_path, "batch", "recorded", batch_size=50, devices=1)
+    assert any(getattr(spec, "part_size", None) == 8 for _, spec, *_ in launcher._compiled)
+
+
 @pytest.mark.parametrize("devices", [1, 4])
 @pytest.mark.parametrize("batch_size", [7, 32, 200])
 def test_every_row_is_counted_once(tmp_path, batch_size, devices):

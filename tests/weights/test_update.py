@@ -84,6 +84,13 @@ def test_errors_are_counted_at_the_cut():
     assert weights.misclassified(logits, labels, cut=-2.0).tolist() == [False, False, True]
 
 
+def test_of_tied_classes_the_first_is_predicted():
+    rng = np.random.default_rng(0)
+    logits, labels = rng.integers(3, size=(200, 4)).astype(np.float32), rng.integers(4, size=200)
+    wrong = weights.misclassified(logits, labels)
+    np.testing.assert_array_equal(wrong, logits.argmax(axis=1) != labels)
+
+
 def test_mistakes_are_refused():
     logits, labels = problem(0, 2)
     with pytest.raises(ValueError, match="labels of shape"):
