@@ -7,7 +7,7 @@ import numpy as np
 from fairjax.data.columns import Categories
 from fairjax.data.layout import Numbers
 
-_SAMPLE = 10_000  # Rows.
+_MOST_ROWS, _LEAST_ROWS, _VALUES = 10_000, 2_000, 2_000_000  # Of the sample that is looked at.
 _MOST_BINS, _BIN_ROWS = 128, 5
 _COPIED = 0.95  # The share of a blind guess's errors that a copy avoids.
 _LEAST_ERRORS = 10  # With fewer, chance alone could avoid them all.
@@ -20,7 +20,8 @@ def point_out_copies(
 ) -> Iterator[str]:
     """A notice for each input that by itself tells one of those columns in nearly every row."""
     size = len(label[1].codes)
-    rows = np.random.default_rng(0).choice(size, min(size, _SAMPLE), replace=False)
+    sample = np.clip(_VALUES // max(len(inputs), 1), _LEAST_ROWS, _MOST_ROWS)
+    rows = np.random.default_rng(0).choice(size, min(size, sample), replace=False)
     targets = {name: column.codes[rows] for name, column in (label, *sensitive.items())}
     for name, column in inputs.items():
         if name in sensitive:  # The user asked for that.

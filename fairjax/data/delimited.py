@@ -1,6 +1,6 @@
 """Reads the rows of a CSV file whose dialect is known."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +13,7 @@ from fairjax.data.quotes import check_rows, may_hide_rows
 from fairjax.errors import InputError
 
 BLOCK_BYTES = 4 << 20
+_MOST_BLOCKS = 16  # In one part of a stream.
 _NO_MARK = "\x01"  # With this for a decimal mark, `1.412` stays text and can be judged later.
 
 
@@ -43,12 +44,24 @@ def stream_text(path: Path, dialect: Dialect) -> Iterator[pa.Table]:
     )
     try:
         with pyarrow.csv.open_csv(path, reading, _parsing(dialect, None), converting) as batches:
-            for table in (pa.Table.from_batches([batch]) for batch in batches):
+            for table in _gathered(batches):
                 if not checked and (checked := may_hide_rows(table, dialect)):
                     check_rows(path, dialect)
                 yield table.rename_columns(dialect.header.names)
     except pa.ArrowInvalid as error:
         raise _explain(path, dialect, error) from None
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """A block of a wide table has so few rows that work on each column would be mostly overhead."""
+    waiting: list[pa.RecordBatch] = []
+    for batch in batches:
+        waiting.append(batch)
+        if sum(map(len, waiting)) >= batch.num_columns or len(waiting) == _MOST_BLOCKS:
+            yield pa.Table.from_batches(waiting).combine_chunks()
+            waiting = []
+    if waiting:
+        yield pa.Table.from_batches(waiting).combine_chunks()
 
 
 def _explain(path: Path, dialect: Dialect, error: pa.ArrowInvalid) -> Exception:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 from pathlib import Path
@@ -99,8 +100,9 @@ def _fields(line: str, separator: str) -> list[str]:
 
 def _find_decimal(lines: list[str], separator: str) -> Decimal:
     fields = [field for line in lines for field in _fields(line, separator)]
-    commas = sum(1 for field in fields if _DECIMAL_COMMA.fullmatch(field))
-    points = sum(1 for field in fields if _DECIMAL_POINT.fullmatch(field))
+    commas = sum(1 for field in fields if "," in field and _DECIMAL_COMMA.fullmatch(field))
+    enough = itertools.islice(filter(_DECIMAL_POINT.fullmatch, fields), commas + 1)
+    points = sum(1 for _ in enough)
     if commas > points:
         return ","
     return "." if points or separator == "," else None

@@ -14,6 +14,7 @@ from fairjax.data.columns import (
     Decimal,
     holds_dates,
     is_flat,
+    is_text,
     parse_categories,
     parse_feature,
 )
@@ -30,6 +31,7 @@ from fairjax.errors import CONFIG, InputError, Terms, aside, listing
 
 MAX_CATEGORIES = 5000
 MAX_CELLS = 4_000_000_000  # 16 GB of float32.
+_SAMPLE = 1000
 
 # Numbers can all differ and still be measurements, so it takes the column's name to tell.
 _IDENTIFIER = re.compile(r"(?i:(^|[^a-z])(id|no|nr|number|key)\.?$|^id[^a-z])|[a-z]I[dD]$")
@@ -183,6 +185,9 @@ def _read_inputs(
     inputs, useless = {}, {}
     for name in list(columns):
         raw = _only(columns.pop(name), kept)  # Popped, to free each column once it is parsed.
+        if _is_plainly_identifier(name, raw, decimal):
+            useless[name] = "identifier"
+            continue
         try:
             parsed = _parse_input(name, raw, decimal, name in as_text, terms)
         except InputError as error:
@@ -196,6 +201,22 @@ def _read_inputs(
             inputs[name] = parsed
     pa.default_memory_pool().release_unused()
     return inputs, useless
+
+
+def _is_plainly_identifier(name: str, column: pa.ChunkedArray, decimal: Decimal) -> bool:
+    """Saves a long column of names from being parsed, value by value, only to be left out."""
+    if not is_text(column.type) or len(column) < 10 * _SAMPLE:
+        return False
+    import pyarrow.compute as pc
+
+    try:
+        sample = parse_feature(name, column[:_SAMPLE], decimal)
+    except InputError:
+        return False
+    if not isinstance(sample, Categories) or len(sample.names) < 0.99 * _SAMPLE:
+        return False
+    bare = pc.utf8_lower(pc.replace_substring(column, " ", ""))  # Nearly what `fold` makes of them.
+    return pc.count_distinct(bare).as_py() > 0.95 * len(column)
 
 
 def _left_out(name: str, why: str, terms: Terms) -> str:

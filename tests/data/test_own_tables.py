@@ -27,6 +27,21 @@ def splits_of(tmp_path, frame, seed=0, **options):
     return draw_splits(table, UserTable(path="t.csv", label="y", **options), seed)[0]
 
 
+def test_a_long_column_of_names_is_left_out_but_one_of_amounts_is_not(tmp_path):
+    rows = np.arange(12_000)
+    frame = loans(len(rows)).assign(
+        name=[f"Person {row}" for row in rows],
+        amount=[f"${row}.50" for row in rows],
+        town=[
+            f"Town {row % 2000}".upper() if row % 4000 < 2000 else f"town {row % 2000}"
+            for row in rows
+        ],
+    )
+    table = read(tmp_path, frame)
+    widths = {feature.name: feature.width for feature in table.layout.features}
+    assert (widths.get("name"), widths["amount"], widths["town"]) == (None, 1, 2000)
+
+
 def rows_of(table, seed=0):
     return [table.row_ids[rows.positions].tolist() for rows in draw_rows(table, SHARES, seed)]
 

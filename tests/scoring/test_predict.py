@@ -114,6 +114,12 @@ def test_any_way_of_saving_gives_the_same_predictions(score, tmp_path, monkeypat
     pd.testing.assert_frame_equal(scored[ADDED], expected, check_dtype=False, atol=1e-6)
 
 
+def test_blocks_of_fewer_rows_than_columns_are_gathered(score, monkeypatch):
+    expected = score(applications(seed=1)).read_bytes()
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", 250)
+    assert score(applications(seed=1)).read_bytes() == expected
+
+
 def test_csv_is_written_for_the_spreadsheet_that_saved_the_input(score, tmp_path):
     as_people_save_it(applications(), tmp_path / "a.csv")
     output = score(tmp_path / "a.csv")
