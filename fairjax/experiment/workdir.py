@@ -60,6 +60,7 @@ class Workdir:
         kind = Tokens if scheduled or is_remote(self.path) else Locks
         self._claims = kind(self.path / "locks")
         self._origins: dict[str, provenance.Origin] = {}
+        self._confirmed: dict[str, tuple[bytes, provenance.Origin]] = {}
 
     def check(self, plan: Plan, rerun: Collection[str] = ()) -> None:
         """Raises the `InputError` that `open` would for other runs, and writes nothing."""
@@ -119,15 +120,23 @@ class Workdir:
         """Yields whether this thread now holds the run, after waiting up to `wait` seconds."""
         with self._claims.hold(run, wait) as held:
             if held:
-                # Under the folder's lock, so that a rerun sees our claim or we its manifest.
-                with self._claims.exclusive():
-                    stored = self._manifest().methods.get(run.label)
-                if stored is None or provenance.difference(stored, self._origins[run.label]):
-                    raise InputError(
-                        f"Another process has given {run.label!r} a different config in "
-                        f"{self.path}. Use a --workdir of your own."
-                    )
+                self._confirm(run.label)
             yield held
+
+    def _confirm(self, label: str) -> None:
+        # Under the folder's lock, so that a rerun sees our claim or we its manifest.
+        with self._claims.exclusive():
+            # It grows with the runs, so parsing it for each would take quadratic time.
+            both = ((self.path / MANIFEST).read_bytes(), self._origins[label])
+            if both == self._confirmed.get(label):
+                return
+            stored = self._manifest().methods.get(label)
+        if stored is None or provenance.difference(stored, self._origins[label]):
+            raise InputError(
+                f"Another process has given {label!r} a different config in {self.path}. Use a "
+                "--workdir of your own."
+            )
+        self._confirmed[label] = both
 
     def checkpoints(self, run: RunId) -> Path:
         return self.folder(run) / "checkpoints"
