@@ -1,6 +1,7 @@
 """The command line of `fairjax.main`, and what the other commands share of it."""
 
 import argparse
+import gc
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -42,6 +43,15 @@ def exit_status(command: Callable[[], int | None]) -> int:
     except OSError as error:
         print(f"Error: {error}. Once that is mended, run the command again.", file=sys.stderr)
         return 1
+
+
+def as_program(main: Callable[[], int]) -> int:
+    """Runs a command that has its process to itself."""
+    # Imports and tracing make many objects that never become garbage: look at them less often.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def _make_parser() -> Parser:

@@ -2,7 +2,6 @@
 
 import argparse
 import contextlib
-import gc
 import os
 import shlex
 import sys
@@ -13,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairjax import allocator, cluster
-from fairjax.arguments import parse
+from fairjax.arguments import as_program, parse
 from fairjax.errors import InputError, StoppedError
 from fairjax.paths import locate
 
@@ -194,8 +193,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    # Imports and tracing make many objects that never become garbage: look at them less often.
-    gc.set_threshold(200_000)
-    status = main()
-    gc.freeze()
-    cluster.leave(status)
+    cluster.leave(as_program(main))

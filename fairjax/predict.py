@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairjax.arguments import Parser, exit_status
+from fairjax.arguments import Parser, as_program, exit_status
 from fairjax.paths import locate
 
 
@@ -72,4 +72,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(as_program(main))

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from fairjax.arguments import Parser, exit_status
+from fairjax.arguments import Parser, as_program, exit_status
 from fairjax.errors import InputError, listing
 from fairjax.paths import locate
 from fairjax.reporting import columns, folders, latex, markdown, output, page, tables, terminal
@@ -85,4 +85,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(as_program(main))
