@@ -55,11 +55,11 @@ def test_its_models_predict_what_they_did(manifest):
         pd.testing.assert_frame_equal(pd.read_csv("now.csv")[then.columns], then, atol=1e-5)
 
 
-def test_changed_methods_gain_no_seed_but_another_can_join_them(manifest):
-    stored = results(WORKDIR)
+def test_changed_methods_gain_no_seed_but_can_join_under_another_label(manifest):
+    stored, again = results(WORKDIR), {"name": "erm", "label": "again"}
     with pytest.raises(InputError, match="an upgrade"):
         run(stored_config() | {"seeds": 2}, WORKDIR)
-    assert not run(stored_config() | {"methods": ["class_balanced"]}, WORKDIR).failures
+    assert not run(stored_config() | {"methods": [again]}, WORKDIR).failures
     assert len(results(WORKDIR)) == len(stored) + 1
     assert_keeps_figures(stored)
 
