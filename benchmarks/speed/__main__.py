@@ -6,8 +6,10 @@ It prints the rows of a Markdown table as they are measured. Keep the machine id
 """
 
 import argparse
+import compileall
 import importlib
 import multiprocessing
+from pathlib import Path
 
 from benchmarks.speed import timing
 
@@ -32,10 +34,13 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
+    for package in ("fairjax", "benchmarks"):  # As pip would have.
+        compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     print(timing.HEADING, flush=True)
     for name in arguments.suites or SUITES:
-        # Suites differ in their cores, their allocator and what they have compiled.
-        process = multiprocessing.get_context("spawn").Process(
+        # Suites differ in their cores, their allocator and what they have compiled. Forking is
+        # safe, as this process has imported no library that starts threads.
+        process = multiprocessing.get_context("fork").Process(
             target=run, args=(name, arguments.only)
         )
         process.start()

@@ -11,6 +11,8 @@ from benchmarks.speed.tables import SHAPES
 from benchmarks.speed.timing import CORES, Ratio, interleaved, once, python
 
 COMPAS = Path(__file__).parents[2] / "fairjax/data/packaged/compas.csv.gz"
+_LONG = 10  # Seconds. A peer that takes longer is timed once.
+_ESTIMATORS = ("fair_classifier", "pipeline")
 
 
 def script(*arguments, **environment):
@@ -26,9 +28,11 @@ def compare(job, input, ours, others, compiles=True):
     with tempfile.TemporaryDirectory() as cache:
         ours = functools.partial(ours, FAIRJAX_CACHE_DIR=cache)
         cold, first = once(ours), {name: once(other) for name, other in others.items()}
-        near = {name: others[name] for name in others if first[name] < 2 * min(first.values())}
-        rounds = 3 if min(first.values()) < 3 else 1
-        seconds = interleaved({"fairjax": ours} | near, rounds, warm_up=False)
+        if (least := min(first.values())) > _LONG:
+            seconds = {"fairjax": once(ours)} | first
+        else:
+            near = {name: others[name] for name in others if first[name] < 1.5 * least}
+            seconds = interleaved({"fairjax": ours} | near, rounds=3, warm_up=False)
     return Ratio(job, input, seconds.pop("fairjax"), seconds, cold if compiles else None)
 
 
@@ -71,10 +75,10 @@ def on_compas(folder):
 def on_shape(name, folder):
     shape, file, workdir = SHAPES[name], folder / "table.csv", folder / "work"
     config, columns = {"data": shape.write(file)}, (file, "y", "group")
-    # Compiled PyTorch takes four seconds to start, and each new shape takes it half a minute.
-    peers = ["scikit-learn", "PyTorch, eager", *[STACKED] * (shape.classes == 2)]
+    # Compiled PyTorch takes seconds to start, and each new shape takes it half a minute.
+    peers = ["scikit-learn", STACKED if shape.classes == 2 else "PyTorch, eager"]
     yield train(name, workdir, config, peers, columns, shape.batch_size)
-    if name not in ("Groups", "Huge batches"):
+    if name in ("Small", "Tall", "Wide", "Categories"):
         ours, theirs = (script(fit, file, shape.batch_size) for fit in _ESTIMATORS)
         yield compare("`FairClassifier`", name, ours, {"scikit-learn": theirs})
     if "batches" in name:
@@ -86,14 +90,11 @@ def on_shape(name, folder):
     script("save", file, model)()
     theirs = script("predict", model, file, folder / "theirs.csv")
     yield compare("`predict`", name, ours, {"scikit-learn": theirs})
-    if name in ("Small", "Tall", "Wide", "Groups"):
+    if name in ("Small", "Tall", "Groups"):
         columns = ("--label", "y", "--sensitive", "group", "--output", folder / "audit.csv")
         ours = command("audit", "--input", scored, *columns)
         others = {"fairlearn, no intervals": script("metric_frame", scored)}
         yield compare("`audit`", name, ours, others, compiles=False)
-
-
-_ESTIMATORS = ("fair_classifier", "pipeline")
 
 
 def ratios(wanted):

@@ -66,8 +66,10 @@ def cold(job, clock=time.perf_counter):
     from fairjax.engine import launcher
 
     jax.clear_caches()
-    launcher._compiled.clear()
-    return once(job, clock)
+    earlier, launcher._compiled = launcher._compiled, {}
+    seconds = once(job, clock)
+    launcher._compiled |= earlier
+    return seconds
 
 
 def python(*arguments, **environment):
