@@ -4,12 +4,14 @@ import argparse
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fairjax.arguments import Parser, as_program, exit_status
 from fairjax.errors import InputError, listing
 from fairjax.paths import locate
-from fairjax.reporting import columns, folders, latex, markdown, output, page, tables, terminal
-from fairjax.reporting.merge import Merged, merge, only_methods
+
+if TYPE_CHECKING:
+    from fairjax.reporting.merge import Merged
 
 _MOST_MISSING = 10
 
@@ -32,14 +34,17 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     add(
         "--metrics",
         metavar="A,B",
-        help=f"metrics of results.csv, or sets of them: {', '.join(columns.SETS)}",
+        help="metrics of results.csv, or sets of them: brief, images, compas, iffair, all",
     )
     add("--methods", metavar="A,B", help="the labels to show (default: all)")
     add("--svg", action="store_true", help="also save each plot as a file under DIR/plots")
     return parser.parse_intermixed_args(argv)
 
 
-def _read(paths: Sequence[str], methods: str | None) -> Merged:
+def _read(paths: Sequence[str], methods: str | None) -> "Merged":
+    from fairjax.reporting import folders
+    from fairjax.reporting.merge import merge, only_methods
+
     try:
         stored = [folders.read_workdir(locate(path)) for path in paths]
     except OSError as error:
@@ -53,6 +58,8 @@ def _read(paths: Sequence[str], methods: str | None) -> Merged:
 
 
 def _run(arguments: argparse.Namespace) -> None:
+    from fairjax.reporting import columns, folders, latex, markdown, output, page, tables, terminal
+
     chosen = None if arguments.metrics is None else columns.parse(arguments.metrics)
     merged = _read(arguments.workdirs, arguments.methods)
     metrics = chosen or columns.default(merged.rows)

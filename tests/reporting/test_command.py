@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from fairjax import report
+from fairjax.reporting import columns
 from tests.helpers import contents, python
 from tests.reporting.workdirs import add_run
 
@@ -94,3 +95,9 @@ def test_a_damaged_file_is_named(capsys, run_folder, name, content):
 def test_someone_elses_files_are_never_overwritten(capsys):
     Path("tables.tex").write_text("mine")
     refused(capsys, "runs/a --output .", "would overwrite 'tables.tex'")
+
+
+def test_the_help_names_every_set_of_metrics(capsys):
+    with pytest.raises(SystemExit):
+        report.main(["--help"])
+    assert ", ".join(columns.SETS) in " ".join(capsys.readouterr().out.split())
