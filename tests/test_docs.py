@@ -68,8 +68,6 @@ def reader(tmp_path, monkeypatch, users_files, trained):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page not in OWN_TESTS])
 def test_a_page_can_be_followed(reader, page):
-    if page == "docs/performance.md" and "benchmarks.speed" not in text_of(page):
-        pytest.xfail("It still names the benchmarks that benchmarks.speed replaced.")
     reader.follow(page)
 
 

@@ -61,6 +61,7 @@ def arithmetic(run, fit):
     networks = {
         "lff": {"network": 2},
         "dfa": {"network": 2},
+        "vfair": {"network": 2},  # One forward pass and three backward.
         "arl": {"network": 1, "linear": 1},
         "grownet": {"ensemble": 1},
         "bpa_dynamic": {"network": 1, "k-means": len(fit.log) - 1},
