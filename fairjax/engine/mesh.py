@@ -67,8 +67,8 @@ def take_rows(array: jax.Array, rows: jax.Array) -> jax.Array:
     return array.at[rows].get(mode="clip", wrap_negative_indices=False)
 
 
-def take_inputs(features: jax.Array, rows: jax.Array, mesh: Mesh) -> jax.Array:
+def take_inputs(features: Any, rows: jax.Array, mesh: Mesh) -> Any:
     """`take_rows` of a table. A CPU fetches short rows twice as fast if it does nothing else."""
-    inputs = take_rows(features, rows)
-    apart = on_cpu(mesh) and features.shape[1] <= _SHORT_ROW
+    inputs = jax.tree.map(lambda part: take_rows(part, rows), features)
+    apart = on_cpu(mesh) and jax.tree.leaves(features)[0].shape[1] <= _SHORT_ROW
     return jax.lax.optimization_barrier(inputs) if apart else inputs

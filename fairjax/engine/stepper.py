@@ -21,7 +21,8 @@ from fairjax.engine.options import TrainOptions
 from fairjax.engine.predictor import Predictor, prior_logits, start_model
 from fairjax.engine.reweighting import Reweighting
 from fairjax.engine.sampling import fixed_visits, row_order
-from fairjax.models import DenseNetwork, ModelOptions
+from fairjax.engine.sparse import sparse_rows
+from fairjax.models import DenseNetwork, Mlp, ModelOptions
 
 _SMALL_STEP = 1 << 23  # Parameters times rows in a batch.
 _MOST_SHUFFLED = 1 << 20  # Rows times epochs.
@@ -139,6 +140,15 @@ class Stepper:
         return self._size * self._num_rows > long * self._mesh.size
 
     @functools.cached_property
+    def _table(self) -> Any:
+        """The features, in the form that is fastest for this fit. An objective may read them."""
+        features = self._data.features
+        if self._objective or type(self._new.model) is not Mlp or not _is_one_cpu(self._mesh):
+            return features
+        sparse = sparse_rows(np.asarray(features), self._data.scaling)
+        return features if sparse is None else replicate(sparse, self._mesh)
+
+    @functools.cached_property
     def _size(self) -> int:
         return sum(leaf.size for leaf in jax.tree.leaves(self._start.params))
 
@@ -158,7 +168,7 @@ class Stepper:
             learner, order, seen, logits, summary = train(*arguments(state, epoch, cut))
             return Epoch(state.after(learner, order, seen), logits, summary, groups)
 
-        example = (self._data.features, *arguments(self.initial, 1, 0))
+        example = (self._table, *arguments(self.initial, 1, 0))
         with launcher.epochs(programs.train_epoch, self._training, self.target, *example) as train:
             yield launch
 
@@ -192,7 +202,7 @@ class Stepper:
 
     def _refresh_source(self, state: FitState) -> tuple[Any, Any]:
         """The features, and the parameters that score them or else the recorded logits."""
-        return self._data.features, state.recorded or state.params
+        return self._table, state.recorded or state.params
 
     def _like_a_refresh_source(self) -> tuple[Any, Any]:
         return self._refresh_source(self._start)
@@ -249,10 +259,13 @@ class Stepper:
         return _filled(float(value), shape, self._mesh)
 
 
+def _is_one_cpu(mesh: Mesh) -> bool:
+    return mesh.size == 1 and on_cpu(mesh)
+
+
 def _part_size(model: Predictor, rows: int) -> int | None:
     """A huge batch is twice as fast in parts that fit a CPU's cache. Other models may mix rows."""
-    mesh = model.network.mesh
-    if rows < 4 * programs.CACHED_ROWS or mesh.size > 1 or not on_cpu(mesh):
+    if rows < 4 * programs.CACHED_ROWS or not _is_one_cpu(model.network.mesh):
         return None
     return programs.CACHED_ROWS if type(model.module()) is DenseNetwork else None
 

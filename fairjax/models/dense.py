@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,6 +13,13 @@ from fairjax.data import Scaling
 from fairjax.models.options import ModelOptions
 from fairjax.models.registry import register
 from fairjax.options import OneOrMore
+
+
+class SparseRows(NamedTuple):
+    """Some entries of each row, `[rows, entries]`. The others are 0, before scaling and after."""
+
+    columns: Any
+    values: Any
 
 
 class DenseNetwork(nnx.Module):
@@ -46,10 +53,15 @@ class DenseNetwork(nnx.Module):
     def __call__(self, inputs: jax.Array, training_rows: jax.Array | None = None) -> jax.Array:
         return self.head(self.embed(inputs))
 
-    def embed(self, inputs: jax.Array, training_rows: jax.Array | None = None) -> jax.Array:
-        """The features that the head reads."""
-        activations = self.standardize(inputs)
+    def embed(
+        self, inputs: jax.Array | SparseRows, training_rows: jax.Array | None = None
+    ) -> jax.Array:
+        """The features that the head reads. Sparse rows need a hidden layer."""
         *hidden, _ = self.layers
+        if isinstance(inputs, SparseRows):
+            activations = jax.nn.relu(self._look_up(hidden.pop(0), inputs))
+        else:
+            activations = self.standardize(inputs)
         for layer in hidden:
             activations = jax.nn.relu(layer(activations))
         return activations
@@ -57,10 +69,19 @@ class DenseNetwork(nnx.Module):
     def standardize(self, inputs: jax.Array) -> jax.Array:
         return standardize(inputs, Scaling(self.shift[...], self.scale[...]))
 
+    def _look_up(self, layer: Any, rows: SparseRows) -> jax.Array:
+        """`layer(self.standardize(dense))`, from only those rows of the kernel that count."""
+        shift, scale, kernel = (
+            of[...].at[rows.columns].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            for of in (self.shift, self.scale, layer.kernel)
+        )
+        scaled = standardize(rows.values, Scaling(shift, scale))
+        return (scaled[..., None] * kernel).sum(axis=1) + layer.bias[...][None, :]
+
 
 def standardize(inputs: jax.Array, scaling: Scaling) -> jax.Array:
     """Rows of a table as a model sees them. A missing number is the mean."""
-    scaled = (inputs - scaling.shift[None, :]) * scaling.scale[None, :]
+    scaled = (inputs - jnp.atleast_2d(scaling.shift)) * jnp.atleast_2d(scaling.scale)
     return jnp.where(jnp.isnan(inputs), 0, scaled)
 
 

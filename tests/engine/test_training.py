@@ -7,6 +7,7 @@ import pytest
 from fairjax import weights
 from fairjax.engine import Checkpoints, Reweighting, launcher, programs, row_order
 from fairjax.engine.optimizers import Hyperparameters, make_optimizer, schedule_factors
+from fairjax.engine.sparse import sparse_rows
 from fairjax.methods import METHODS
 from tests import oracles
 from tests.helpers import config_for, loans, trainer_for
@@ -87,6 +88,24 @@ def test_one_and_four_devices_agree_on_the_default(tmp_path, batch_size, classes
     assert one.score.epoch == four.score.epoch
     for name, array in one.predictor.arrays().items():
         np.testing.assert_allclose(four.predictor.arrays()[name], array, atol=1e-4)
+
+
+def test_a_table_of_many_categories_trains_as_its_dense_form_does(tmp_path):
+    """Four devices read the dense table. Rows differ in their number of entries."""
+    rng = np.random.default_rng(0)
+    frame = loans(900).assign(
+        **{name: [f"{name}{code}" for code in rng.integers(120, size=900)] for name in "abcde"}
+    )
+    frame.loc[::7, "debt"], frame.loc[::5, "income"], frame.loc[::9, "a"] = np.nan, 0, None
+    method = LITERAL | {"refresh": "exact"}
+    config = config_for(tmp_path, frame, {"min_category_rows": 3}, methods=[method], train=SGD)
+    (sparse, trainer), (dense, _) = train(config), train(config, devices=4)
+    assert sparse_rows(np.asarray(trainer.data.features), trainer.data.scaling)
+    assert any("SparseRows" in str(key[3]) for key in launcher._compiled)
+    for name, values in dense.predictor.arrays().items():
+        np.testing.assert_allclose(sparse.predictor.arrays()[name], values, atol=2e-6)
+    for ours, theirs in zip(sparse.log, dense.log, strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-4)
 
 
 def test_batches_are_really_split_over_the_devices(tmp_path):
