@@ -2,7 +2,7 @@
 
     pip install ".[bench]" && python -m benchmarks.speed [SUITE ...] [--only TEXT ...]
 
-It prints the rows of a Markdown table as they are measured. Keep the machine idle.
+Keep the machine idle. It prints the rows of a Markdown table as they are measured.
 """
 
 import argparse
