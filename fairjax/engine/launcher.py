@@ -18,7 +18,7 @@ Program = Callable[..., Any]
 _compiled: dict[Hashable, Future[Program]] = {}
 _compiling: set[Future[Program]] = set()
 
-_PASSES = "xla_disable_hlo_passes"
+_PRECISION, _PASSES = "jax_default_matmul_precision", "xla_disable_hlo_passes"
 # JAX 0.10 would drop the barrier of `take_inputs` before it can act.
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, _PASSES: "cse_barrier_expander"}
 # XLA's CPU back end splits a gather from a large table over threads even when the batch is tiny,
@@ -58,7 +58,10 @@ def compile_once(function: Program, spec: Hashable, target: Target, *args: Any) 
             everywhere = replicated(target.mesh)
             jitted = jax.jit(function, static_argnums=0, out_shardings=target.outputs or everywhere)
             shapes = [_abstract(leaf, everywhere) for leaf in leaves]
-            lowered = jitted.lower(spec, *jax.tree.unflatten(structure, shapes))
+            # An accelerator would round the factors to 11 or 8 bits, and so decide some rows
+            # otherwise than the CPU that serves the model.
+            with jax.default_matmul_precision(jax.config.values[_PRECISION] or "highest"):
+                lowered = jitted.lower(spec, *jax.tree.unflatten(structure, shapes))
             mine.set_result(lowered.compile(target.compiler_options))
         except BaseException as error:
             del _compiled[key]

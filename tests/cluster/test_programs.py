@@ -72,6 +72,14 @@ def test_a_refresh_exchanges_four_bytes_for_each_row(table, images):
     assert exchanged(images["refresh"]) == ([], [])  # Its logits came with the steps.
 
 
+@pytest.mark.parametrize(("data", "name"), [("table", "train_epoch"), ("images", "apply")])
+def test_every_product_asks_for_full_precision(request, data, name):
+    text = request.getfixturevalue(data)[name][1].as_text()
+    products = re.findall(r".* (?:dot|convolution)\(.*", text)
+    assert products
+    assert [line for line in products if "{highest,highest}" not in line] == []
+
+
 @pytest.mark.parametrize("platform", ["tpu", "cuda"])
 @pytest.mark.parametrize(
     ("data", "name"),
