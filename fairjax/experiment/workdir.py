@@ -126,8 +126,14 @@ class Workdir:
     def _confirm(self, label: str) -> None:
         # Under the folder's lock, so that a rerun sees our claim or we its manifest.
         with self._claims.exclusive():
+            try:
+                both = ((self.path / MANIFEST).read_bytes(), self._origins[label])
+            except FileNotFoundError:
+                raise InputError(
+                    f"{self.path / MANIFEST} was removed during training. Restore it, or train "
+                    "again in another --workdir."
+                ) from None
             # It grows with the runs, so parsing it for each would take quadratic time.
-            both = ((self.path / MANIFEST).read_bytes(), self._origins[label])
             if both == self._confirmed.get(label):
                 return
             stored = self._manifest().methods.get(label)

@@ -115,6 +115,14 @@ def test_a_claimed_run_can_be_neither_claimed_nor_removed(tmp_path, config):
         pass
 
 
+def test_a_manifest_that_goes_during_training_is_named(tmp_path, config):
+    plan, workdir = plan_for(config), Workdir(tmp_path / "w")
+    workdir.open(plan)
+    (tmp_path / "w/fairjax.json").unlink()
+    with pytest.raises(InputError, match="json was removed"), workdir.claim(plan.runs[0].id):
+        pass
+
+
 def test_the_page_follows_the_runs(tmp_path, config):
     page = (tmp_path / "w/report.html").read_text("utf-8")
     assert "No planned run is missing" in page
