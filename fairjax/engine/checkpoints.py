@@ -13,7 +13,7 @@ from fairjax.engine.mesh import make_mesh
 from fairjax.engine.peers import Peers
 from fairjax.engine.selection import Score
 from fairjax.engine.stepper import FitState
-from fairjax.errors import StoppedError
+from fairjax.errors import InputError, StoppedError
 
 _QUICK_SAVE_SECONDS = 0.2  # Slower saves are made rarer in proportion.
 
@@ -46,14 +46,21 @@ class Saved(NamedTuple):
         """Whether the host led its steps, so that it may lie within an epoch."""
         return self.history["fed"]
 
+    def suits(self, initial: FitState) -> bool:
+        """Whether its arrays are those of a fit that starts so."""
+        expected = jax.tree.leaves(self._like(initial))
+        return list(map(np.shape, self.arrays)) == list(map(np.shape, expected))
+
     def progress(self, initial: FitState) -> Progress:
-        like = initial if self.was_fed else initial._replace(midway=None)
         scores, log = [Score(*values) for values in self.history["scores"]], self.history["log"]
-        structure = jax.tree.structure((like, [like.params] * len(scores)))
-        state, params = jax.tree.unflatten(structure, self.arrays)
+        state, params = jax.tree.unflatten(jax.tree.structure(self._like(initial)), self.arrays)
         state = state._replace(midway=state.midway or initial.midway)
         candidates = list(zip(scores, params, strict=True))
         return Progress(len(log), state, candidates, log, self.history["seconds"])
+
+    def _like(self, initial: FitState) -> tuple[FitState, list[Any]]:
+        state = initial if self.was_fed else initial._replace(midway=None)
+        return state, [state.params] * len(self.history["scores"])
 
 
 class Checkpoints:
@@ -102,7 +109,26 @@ class Checkpoints:
 
         if (number := self._peers.leader(lambda: archive.latest(folder))) is None:
             return None
-        return Saved(*self._peers.each(lambda: archive.load(folder, number)))
+        arrays, history = self._peers.each(lambda: archive.load(folder, number))
+        match history:
+            case {"scores": [*scores], "log": [*_], "seconds": _, "fed": _} if all(
+                np.shape(score) == (len(Score._fields),) for score in scores
+            ):
+                return Saved(arrays, history)
+        raise self._misfit(name)
+
+    def resume(self, name: str, saved: Saved, initial: FitState) -> Progress:
+        """What `restore` found, as the progress of the fit that starts from `initial`."""
+        if not saved.suits(initial):
+            raise self._misfit(name)
+        return saved.progress(initial)
+
+    def _misfit(self, name: str) -> InputError:
+        assert self._folder
+        return InputError(
+            f"The checkpoint in {self._folder / name} is of another model, other data or another "
+            "version of fairjax. Remove that folder to train its fit again."
+        )
 
     def _write(self) -> float:
         """Returns the seconds that writing took."""

@@ -190,7 +190,7 @@ class Trainer:
             stepper = FedStepper(*basics, reweighting, objective, start)
         progress = Progress(0, stepper.initial, [], [], 0.0)
         if saved:
-            progress = saved.progress(stepper.initial)
+            progress = self.checkpoints.resume(name, saved, stepper.initial)
             progress = progress._replace(state=replicate(progress.state, mesh))
 
         # The device runs ahead of validation, unless it needs the cut that validation finds.

@@ -111,3 +111,17 @@ def test_a_damaged_checkpoint_is_named(tmp_path, config):
     file.write_bytes(file.read_bytes()[:-50])
     with pytest.raises(InputError, match="fit is damaged"):
         fitted(config, checkpoints=Checkpoints(tmp_path / "c"))
+
+
+def test_a_checkpoint_of_another_fit_is_named(tmp_path, config):
+    def refused(**changes):
+        with pytest.raises(InputError, match=r"fit is of another model.*Remove that folder"):
+            fitted(config | changes, checkpoints=Checkpoints(tmp_path / "c"))
+
+    stop_after(1, config, tmp_path / "c")
+    refused(model={"hidden": [4]})
+    refused(methods=["erm"])
+    file = next((tmp_path / "c").rglob("history.json"))
+    for text in (file.read_text().replace('"scores": [[', '"scores": [[0, '), "{}"):
+        file.write_text(text)
+        refused()
