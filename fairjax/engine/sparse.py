@@ -13,9 +13,9 @@ _BLOCK_VALUES = 1 << 20
 def sparse_rows(table: np.ndarray, scaling: Scaling) -> SparseRows | None:
     """The same rows, or None if a perceptron would be no faster on them."""
     rows, width = table.shape
-    centred = np.asarray(scaling.shift) != 0  # A zero there is not one for the model.
     if width < _LEAST_WIDTH:
         return None
+    centred = np.asarray(scaling.shift) != 0  # A zero there is not one for the model.
     blocks = []
     for block in np.array_split(table, 1 + rows * width // _BLOCK_VALUES):
         kept = np.flatnonzero((block != 0) | centred)
