@@ -87,9 +87,8 @@ def _train(arguments: argparse.Namespace, plan: "Plan", workdir: "Workdir") -> "
         log = arguments.tensorboard and enter(monitoring.tensorboard(locate(arguments.tensorboard)))
         if arguments.profile:
             enter(monitoring.tracing(locate(arguments.profile)))
-        progress = Progress(console=err, transient=True)
-        if err.is_terminal and not arguments.joins:
-            enter(progress)
+        hidden = arguments.joins or not err.is_terminal
+        progress = enter(Progress(console=err, transient=True, disable=hidden))
         task = progress.add_task("Training", total=sum(run.epochs for run in plan.runs))
         return experiment.run_experiment(
             plan,
