@@ -97,6 +97,14 @@ def test_missing_cells_among_mixed_types_stay_missing():
     np.testing.assert_array_equal(*(model.predict_proba(X.assign(debt=d)) for d in (mixed, plain)))
 
 
+def test_numbers_that_arrow_cannot_hold_are_read():
+    X, y, _ = rows()
+    model, X = FairClassifier("erm", epochs=1).fit(X, y), X[:2]
+    expected = model.predict_proba(X.assign(debt=[2.0**70, 1]))
+    for debt in (np.array([2**70, 1], object), np.array([2.0**70, 1], ">f8")):
+        np.testing.assert_array_equal(model.predict_proba(X.assign(debt=debt)), expected)
+
+
 @pytest.mark.parametrize(
     ("parameters", "groups", "message"),
     [

@@ -86,10 +86,11 @@ def find_column(name: str, names: Iterable[str], role: str) -> str:
 
 
 def to_column(values: Any) -> pa.ChunkedArray:
-    """A column of a frame. Numbers among text, and the ranges of `pandas.cut`, become text."""
+    """A column of a frame. What Arrow cannot hold, and the ranges of `pandas.cut`, become text."""
     if isinstance(values, pa.ChunkedArray):
         return values
-    with contextlib.suppress(pa.ArrowInvalid, pa.ArrowTypeError):
+    unfit = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError)
+    with contextlib.suppress(*unfit):
         if "pandas.interval" not in str((array := pa.array(values, from_pandas=True)).type):
             return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
     # The other marks of pandas, `nan` and `<NA>`, are missing as text too.
