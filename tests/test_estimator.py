@@ -110,6 +110,7 @@ def test_numbers_that_arrow_cannot_hold_are_read():
     [
         ({"options": {"sweep": {"train.epochs": [1, 2]}}}, None, "'sweep' is not one"),
         ({"validation_fraction": 0.999}, None, "no row left to train on"),
+        ({"model": "resnet18"}, None, "reads images, and these data are columns"),
         ({}, "sex", "not a column's name"),
         ({}, pd.DataFrame(np.eye(800, 2), columns=["a", "a"]), "two columns of one name"),
     ],

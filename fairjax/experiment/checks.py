@@ -38,6 +38,7 @@ def check_columns(method: str, data: DataOptions) -> None:
 
 def check_table(name: str, recipe: Recipe, table: Table, terms: Terms) -> None:
     """What holds for all seeds."""
+    check_model(recipe.data, recipe.model, recipe.train.batch_size)
     method, who, classes = METHODS[name], f"Method {name!r}", table.labels.names
     rule = recipe.train.selection or method.selection
     for user, uses, other in (
