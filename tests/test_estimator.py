@@ -137,6 +137,14 @@ def test_messages_name_no_key_of_a_config(change, groups, message):
     assert "data." not in str(caught.value)
 
 
+def test_methods_name_the_estimators_parameters():
+    X, y, sex = rows()
+    with pytest.raises(ValueError, match=r"has none.*validation_fraction"):
+        FairClassifier("dfr").fit(X, y, sensitive_features=np.where(y == "yes", None, sex))
+    with pytest.raises(ValueError, match=r"beside the sensitive column\. Add one"):
+        FairClassifier("two_nb").fit(pd.DataFrame({"sensitive 0": sex}), y, sensitive_features=sex)
+
+
 def test_a_grid_search_routes_the_groups_through_a_pipeline():
     X, y, sex = rows()
     pipeline = make_pipeline(StandardScaler(), FairClassifier("ipw_sy", epochs=3))

@@ -13,7 +13,7 @@ from fairjax.engine import Fit, Trainer
 from fairjax.engine.threshold import decide
 from fairjax.errors import InputError
 from fairjax.methods.registry import register
-from fairjax.methods.thin_cells import MORE_ROWS, describe_thin
+from fairjax.methods.thin_cells import ENLARGE, MORE_ROWS, describe_thin
 from fairjax.options import OneOrMore, Options
 
 _PENALTIES = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
@@ -40,7 +40,7 @@ def dfr(options: DfrOptions, data: Splits, trainer: Trainer) -> Fit:
         raise InputError(
             f"Method 'dfr' needs validation rows of every class whose group is known, and class "
             f"{(data.class_names or range(data.num_classes))[absent[0]]!r} has none. Fill in the "
-            "sensitive column, or enlarge the validation share in data.split."
+            f"sensitive column, or {ENLARGE}."
         )
     erm = trainer.fit()
     seen, features = (trainer.embed(erm.predictor, rows) for rows in (data.train, data.validation))

@@ -89,5 +89,5 @@ def quantile_edges(values: np.ndarray, bins: int) -> np.ndarray:
 def check_other_inputs(table: Table) -> None:
     if [feature.name for feature in table.layout.features] in ([name] for name in table.sensitive):
         raise InputError(
-            "Naive Bayes and FairMap need an input beside the sensitive column. Check data.drop."
+            "Naive Bayes and FairMap need an input beside the sensitive column. Add one."
         )

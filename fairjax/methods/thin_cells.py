@@ -6,7 +6,8 @@ from fairjax.data import Categories, Splits
 from fairjax.errors import listing
 
 FEWEST_ROWS = 10  # Below this, a rate is too rough to rely on.
-MORE_ROWS = "Merge small groups, or enlarge the validation share in data.split."
+ENLARGE = "enlarge the validation share (data.split, or the estimator's validation_fraction)"
+MORE_ROWS = f"Merge small groups, or {ENLARGE}."
 _MOST_LISTED = 5
 
 
