@@ -2,7 +2,6 @@
 Sufficient for Robustness to Spurious Correlations", ICLR 2023.
 """
 
-import threading
 from typing import Annotated
 
 import numpy as np
@@ -17,7 +16,6 @@ from fairjax.methods.thin_cells import ENLARGE, MORE_ROWS, describe_thin
 from fairjax.options import OneOrMore, Options
 
 _PENALTIES = (1.0, 0.7, 0.3, 0.1, 0.07, 0.03, 0.01)
-_LIBLINEAR = threading.Lock()  # Its random generator is global, and runs are threads.
 
 
 class DfrOptions(Options):
@@ -63,13 +61,9 @@ def l1_head(inputs: np.ndarray, labels: np.ndarray, inverse_l1: float) -> np.nda
     """`[features + 1, logits]`, with the intercept last."""
     from sklearn.linear_model import LogisticRegression
 
-    # scikit-learn 1.8 replaced `penalty` by `l1_ratio`.
-    l1 = {"penalty": "l1"} if LogisticRegression().l1_ratio is None else {"l1_ratio": 1}
-    model = LogisticRegression(C=inverse_l1, solver="liblinear", random_state=0, **l1)
-    classes = np.unique(labels)
-    with _LIBLINEAR:
-        fits = (model.fit(inputs, labels == c) for c in classes[int(len(classes) == 2) :])
-        return np.array([np.append(fit.coef_, fit.intercept_) for fit in fits]).T
+    model, classes = LogisticRegression(alpha=1 / inverse_l1, l1_ratio=1), np.unique(labels)
+    fits = (model.fit(inputs, labels == c) for c in classes[int(len(classes) == 2) :])
+    return np.array([np.append(fit.coef_, fit.intercept_) for fit in fits]).T
 
 
 def _tune(
