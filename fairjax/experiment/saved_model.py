@@ -14,7 +14,7 @@ from fairjax.data import Categories, Layout
 from fairjax.engine import Predictor, make_mesh
 from fairjax.engine.calibration import Calibration
 from fairjax.engine.predictor import Grouping
-from fairjax.engine.programs import Network
+from fairjax.engine.programs import CACHED_ROWS, Network
 from fairjax.errors import InputError
 from fairjax.models import MODELS, ModelOptions
 from fairjax.models.registry import parse_saved
@@ -22,7 +22,6 @@ from fairjax.paths import locate
 from fairjax.reporting.records import FORMAT, Format, read_json
 
 MODEL_FILES = ("model.npz", "model.json")
-_FEWEST_ROWS = 256
 
 
 class _Description(Format):
@@ -55,7 +54,8 @@ class SavedModel:
 
     def logits(self, matrix: np.ndarray, sensitive: Mapping[str, Categories]) -> np.ndarray:
         """Of encoded rows. They are padded to a power of two, so that few shapes are compiled."""
-        size = max(1 << (len(matrix) - 1).bit_length(), _FEWEST_ROWS)
+        # A smaller batch would round otherwise, and a row's score would depend on its file.
+        size = max(1 << (len(matrix) - 1).bit_length(), CACHED_ROWS)
         padded = np.pad(matrix, ((0, size - len(matrix)), (0, 0)))
         outputs = self.predictor.compile(Network.apply, padded, np.arange(size, dtype=np.int32))()
         return self.predictor.for_own_groups(outputs[: len(matrix)], sensitive)
@@ -96,5 +96,5 @@ class SavedModel:
         _parse_model(read_json(description, _Description, remedy).model)  # Names what is wrong.
         try:
             return cls._from_files(arrays.read_bytes(), description.read_bytes())
-        except (EOFError, FileNotFoundError, KeyError, ValueError, zipfile.BadZipFile):
+        except EOFError, FileNotFoundError, KeyError, ValueError, zipfile.BadZipFile:
             raise InputError(f"{arrays} is missing or damaged. {remedy}") from None
