@@ -17,7 +17,7 @@ def inputs_of(splits, rows):
 
 def regression():
     """The same model as fairjax's `linear`, with the same penalty."""
-    return LogisticRegression(C=1, solver="newton-cholesky")
+    return LogisticRegression(solver="newton-cholesky")
 
 
 def exponentiated_gradient(splits, bound=0.01):

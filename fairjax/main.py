@@ -47,7 +47,7 @@ def _set_up(arguments: argparse.Namespace) -> None:
         cluster.join(cluster.Rendezvous(arguments.distributed, *where, arguments.peer_timeout))
 
 
-def _plan(arguments: argparse.Namespace) -> "Plan":
+def _plan(arguments: argparse.Namespace) -> Plan:
     from fairjax import experiment
     from fairjax.engine.feed import LEAST_BUDGET
 
@@ -64,7 +64,7 @@ def _plan(arguments: argparse.Namespace) -> "Plan":
     return experiment.make_plan(config, data_bytes=LEAST_BUDGET if arguments.prepare else None)
 
 
-def _workdir(arguments: argparse.Namespace, config: "Config") -> "Workdir":
+def _workdir(arguments: argparse.Namespace, config: Config) -> Workdir:
     from fairjax import experiment
 
     name = Path(arguments.config).stem + "-reduced" * arguments.reduced
@@ -73,7 +73,7 @@ def _workdir(arguments: argparse.Namespace, config: "Config") -> "Workdir":
     return experiment.Workdir(path, scheduled=bool(scheduled))
 
 
-def _train(arguments: argparse.Namespace, plan: "Plan", workdir: "Workdir") -> "Outcome":
+def _train(arguments: argparse.Namespace, plan: Plan, workdir: Workdir) -> Outcome:
     from rich.progress import Progress
 
     from fairjax import experiment
@@ -113,7 +113,7 @@ def _prepare(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _introduce(plan: "Plan") -> None:
+def _introduce(plan: Plan) -> None:
     from fairjax.reporting import terminal
 
     out, err = terminal.plain_console(), terminal.plain_console(stderr=True)
@@ -145,7 +145,7 @@ def _run(arguments: argparse.Namespace) -> int:
     return 1 if outcome.failures else 0
 
 
-def _conclude(outcome: "Outcome", workdir: "Workdir") -> None:
+def _conclude(outcome: Outcome, workdir: Workdir) -> None:
     from fairjax.reporting import terminal
     from fairjax.reporting.records import result_rows
 

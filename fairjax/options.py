@@ -1,13 +1,11 @@
 """The base of every section of a config."""
 
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 import pydantic
 
 from fairjax.errors import InputError, suggest
-
-_Item = TypeVar("_Item")
 
 
 def as_sequence(value: Any) -> Any:
@@ -17,7 +15,7 @@ def as_sequence(value: Any) -> Any:
 
 
 # People write `sensitive: sex` as readily as `sensitive: [sex]`.
-OneOrMore = Annotated[tuple[_Item, ...], pydantic.BeforeValidator(as_sequence)]
+type OneOrMore[Item] = Annotated[tuple[Item, ...], pydantic.BeforeValidator(as_sequence)]
 
 
 def optional(default: Any, **constraints: Any) -> Any:
@@ -56,7 +54,7 @@ def check_keys(values: Mapping[str, Any], where: str, known: Collection[str]) ->
             raise InputError(f"{where} has no key {key!r}. {suggest(key, known)}")
 
 
-def enter(registry: dict[str, _Item], kind: str, name: str, item: _Item) -> None:
+def enter[Item](registry: dict[str, Item], kind: str, name: str, item: Item) -> None:
     """Adds an item to a registry, unless its name is taken."""
     if name in registry:
         raise InputError(f"There is already a {kind} called {name!r}. Choose another name.")

@@ -41,7 +41,7 @@ def _parse_arguments(argv: Sequence[str] | None) -> argparse.Namespace:
     return parser.parse_intermixed_args(argv)
 
 
-def _read(paths: Sequence[str], methods: str | None) -> "Merged":
+def _read(paths: Sequence[str], methods: str | None) -> Merged:
     from fairjax.reporting import folders
     from fairjax.reporting.merge import merge, only_methods
 

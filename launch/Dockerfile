@@ -1,7 +1,7 @@
 # From the root of a clone, with EXTRA set to cuda, to tpu, or to nothing for a CPU:
 #   docker build --file launch/Dockerfile --build-arg EXTRA=cuda --tag fairjax .
 # JAX's wheels bring CUDA and the TPU runtime, so the host needs only its driver.
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 ARG EXTRA=cuda
 WORKDIR /source

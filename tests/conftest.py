@@ -1,7 +1,6 @@
 """Settings of every test and of the commands that it starts. Most of their time is compilation."""
 
 import gc
-import importlib.metadata
 import os
 
 import hypothesis
@@ -18,11 +17,6 @@ _DEFAULTS = {
     # The tests of ImageNet's weights take them from the cache, or are skipped.
     "HF_HUB_OFFLINE": "1",
 }
-if importlib.metadata.version("jaxlib").startswith("0.10."):  # Later ones lack the first flag.
-    # One LLVM module for a program, in place of one for each kernel, compiles twice as fast.
-    _DEFAULTS["XLA_FLAGS"] = (
-        "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
-    )
 os.environ.update(_DEFAULTS | os.environ)  # Before JAX or NumPy is imported.
 gc.set_threshold(200_000)  # As the command does.
 

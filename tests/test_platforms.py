@@ -15,9 +15,8 @@ NOT_ON_WINDOWS = ("array_record", "grain", "importlib_resources", "tensorflow_da
 
 # As near to Windows as another system gets. Its default encoding cannot hold all text.
 AS_ON_WINDOWS = f"""
-import os, sys
+import sys
 sys.modules.update(dict.fromkeys({NOT_ON_WINDOWS}))
-vars(os).pop("sched_getaffinity", None)
 from fairjax import FairClassifier, audit, main, predict, report
 import pandas as pd
 

@@ -7,7 +7,7 @@ import sys
 import time
 from typing import NamedTuple
 
-CORES = len(os.sched_getaffinity(0))
+CORES = os.process_cpu_count()
 HEADING = (
     "| Job | Input | Seconds | Beside | Its seconds | Ratio | Cold seconds | Cold ratio |\n"
     "|---|---|--:|---|--:|--:|--:|--:|"

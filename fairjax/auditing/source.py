@@ -44,7 +44,7 @@ def load(
             for name in names
         }
         pa.table({name: column for name, column in values.items() if column is not None})
-    except (pa.ArrowException, TypeError, ValueError, LookupError, AttributeError):
+    except pa.ArrowException, TypeError, ValueError, LookupError, AttributeError:
         raise InputError(
             "The data is not a table. Give a path, a DataFrame or a dict of columns, each of one "
             "type and all of one length."

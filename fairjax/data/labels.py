@@ -21,9 +21,7 @@ NO = ("0", "-1", "no", "n", "false", "f")
 _CODE = re.compile(r"(?!NO|OK)[A-Z]{2}")  # Beside EU or ZA, NA may be North America or Namibia.
 
 
-def find_label_and_sensitive(
-    options: "DataOptions", names: Collection[str]
-) -> tuple[str, list[str]]:
+def find_label_and_sensitive(options: DataOptions, names: Collection[str]) -> tuple[str, list[str]]:
     """The source's spelling of the label's name, and of the sensitive columns'."""
     label = find_column(options.label, names, "data.label")
     sensitive = [find_column(name, names, "data.sensitive") for name in options.sensitive]

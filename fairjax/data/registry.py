@@ -1,7 +1,7 @@
 """The data sets that a config can name."""
 
 import inspect
-from typing import TypeVar, cast
+from typing import cast
 
 from fairjax.data.adult import Adult
 from fairjax.data.bank import Bank
@@ -22,12 +22,10 @@ from fairjax.data.sources import DataOptions, TableOptions, UserTable
 from fairjax.errors import InputError, listing
 from fairjax.options import enter
 
-_DataSet = TypeVar("_DataSet", bound=type[DataOptions])
-
 DATA_SETS: dict[str, type[DataOptions]] = {}
 
 
-def register(data_set: _DataSet) -> _DataSet:
+def register[Kind: type[DataOptions]](data_set: Kind) -> Kind:
     """A class decorator that offers a data set to configs, under the default of its `name`."""
     who = f"The data set {data_set.__name__}"
     if not issubclass(data_set, TableOptions | ImageOptions):

@@ -66,7 +66,7 @@ def read(folder: Path) -> Table:
             row_ids, labels, *groups = file.values()
         with np.load(folder / "bookkeeping.npz") as file:
             bookkeeping = Bookkeeping(**file)
-    except (EOFError, FileNotFoundError, ValueError):
+    except EOFError, FileNotFoundError, ValueError:
         raise InputError(f"The cache {folder} is damaged. Remove it to have it rebuilt.") from None
     sensitive = {
         name: Categories(codes, names)

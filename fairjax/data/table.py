@@ -3,7 +3,7 @@
 import dataclasses
 import re
 from collections.abc import Collection
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -40,8 +40,6 @@ _REASONS = {
     "identifier": "nearly every row has its own value, as in a name or an identifier",
     "all rare": "each of its values is in too few rows",
 }
-
-_Column = TypeVar("_Column", bound=Numbers | Categories)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -256,9 +254,9 @@ def _complete_rows(inputs: dict[str, Numbers | Categories], labels: Categories) 
     return complete
 
 
-def _take(column: _Column, rows: np.ndarray) -> _Column:
+def _take[Parsed: Numbers | Categories](column: Parsed, rows: np.ndarray) -> Parsed:
     taken = column.take(rows)
-    return cast(_Column, taken.without_unused() if isinstance(taken, Categories) else taken)
+    return cast(Parsed, taken.without_unused() if isinstance(taken, Categories) else taken)
 
 
 def _count_filled(columns: dict[str, pa.ChunkedArray], rows: np.ndarray) -> int:

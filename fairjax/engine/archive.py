@@ -29,12 +29,12 @@ logging.getLogger("absl").addFilter(lambda record: "_SignalingThread" not in str
 class _Handler(ocp.CheckpointHandler):
     """Orbax's own handler writes host arrays only in process 0, whichever run they are of."""
 
-    def save(self, directory: Path, args: "_Contents") -> None:
+    def save(self, directory: Path, args: _Contents) -> None:
         with (directory / "arrays.npz").open("wb") as file:
             np.savez(file, *args.arrays, allow_pickle=False)
         (directory / "history.json").write_text(json.dumps(args.history))
 
-    def restore(self, directory: Path, args: Any = None) -> "_Contents":
+    def restore(self, directory: Path, args: Any = None) -> _Contents:
         with np.load(io.BytesIO((directory / "arrays.npz").read_bytes())) as file:
             arrays = list(file.values())
         return _Contents(arrays, json.loads((directory / "history.json").read_bytes()))
@@ -66,7 +66,7 @@ def load(folder: Path, number: int) -> tuple[list[np.ndarray], Any]:
     try:
         with _lock, _manager(folder) as manager:
             contents = manager.restore(number, args=_Contents())
-    except (EOFError, FileNotFoundError, ValueError, zipfile.BadZipFile):
+    except EOFError, FileNotFoundError, ValueError, zipfile.BadZipFile:
         raise InputError(
             f"The checkpoint in {folder} is damaged. Remove that folder to train its fit again."
         ) from None

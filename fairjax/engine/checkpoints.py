@@ -35,7 +35,7 @@ class Saved(NamedTuple):
     history: dict[str, Any]
 
     @classmethod
-    def of(cls, progress: Progress) -> "Saved":
+    def of(cls, progress: Progress) -> Saved:
         scores, params = ([candidate[part] for candidate in progress.candidates] for part in (0, 1))
         history = {"scores": scores, "log": progress.log, "seconds": progress.seconds}
         arrays = [np.asarray(leaf) for leaf in jax.tree.leaves((progress.state, params))]

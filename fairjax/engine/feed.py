@@ -58,11 +58,10 @@ def _take(_: None, features: jax.Array, rows: jax.Array) -> jax.Array:
 
 
 def _stream(store: ImageStore | np.memmap, batches: np.ndarray, mesh: Mesh) -> Iterator[jax.Array]:
-    take = store.take if isinstance(store, ImageStore) else np.asarray(store).__getitem__
-
     def read(rows: np.ndarray) -> jax.Array:
         def one_device(index: Any) -> np.ndarray:
-            return take(rows[index[0]].clip(0))
+            own = rows[index[0]].clip(0)
+            return store.take(own) if isinstance(store, ImageStore) else np.asarray(store)[own]
 
         # It asks only for the slices of this process's devices.
         return jax.make_array_from_callback((len(rows), *store.shape[1:]), by_row(mesh), one_device)

@@ -66,7 +66,7 @@ class Step(NamedTuple):
         interval = max(_LEAST_INTERVAL, self.steps_per_epoch // _MOST_TIMES_AN_EPOCH)
         return jax.lax.cond(self.number % interval == 0, compute, lambda: otherwise)
 
-    def weighted(self, weights: jax.Array, state: Any = None) -> "Loss":
+    def weighted(self, weights: jax.Array, state: Any = None) -> Loss:
         """The mean of weight times cross-entropy, with no gradient through the weights."""
         return Loss(self.mean(jax.lax.stop_gradient(weights) * self.losses), weights, state)
 

@@ -6,7 +6,7 @@ clock, signals and files.
 
 import json
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -17,7 +17,6 @@ from fairjax.engine.mesh import by_row
 from fairjax.errors import InputError
 from fairjax.influence import place
 
-_Value = TypeVar("_Value")
 _SHARED_ERRORS = {"input": InputError, "system": OSError}
 
 
@@ -48,7 +47,7 @@ class Peers:
         padded = np.frombuffer(text.ljust(longest), np.uint8)
         return [json.loads(row.tobytes()) for row in process_allgather(padded)]
 
-    def each(self, task: Callable[[], _Value]) -> _Value:
+    def each[Value](self, task: Callable[[], Value]) -> Value:
         """Raises one process's error in all of them, so that none waits for it in vain."""
         try:
             value = task()
@@ -60,7 +59,7 @@ class Peers:
                 raise _SHARED_ERRORS[failure[0]](f"In process {number}: {failure[1]}")
         return value
 
-    def leader(self, task: Callable[[], _Value]) -> _Value:
+    def leader[Value](self, task: Callable[[], Value]) -> Value:
         """The JSON value of a task that the leader alone does."""
         return self.gather(self.each(task if self.leads else lambda: None))[0]
 

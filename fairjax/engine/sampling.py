@@ -30,7 +30,7 @@ def balancing_weights(strata: np.ndarray, sample_weights: np.ndarray | None = No
     Given `sample_weights`, it is the products of the two that have those totals.
     """
     sizes = np.bincount(strata + 1, sample_weights)
-    even_size = sizes[1:].sum() / max(np.count_nonzero(sizes[1:]), 1)
+    even_size = sizes[1:].sum() / (np.count_nonzero(sizes[1:]) or 1)
     return np.where(strata < 0, 1, even_size / sizes[strata + 1])
 
 

@@ -75,7 +75,7 @@ class Judge:
         self._sensitive = {} if self.rule.sensitive_use == "none" else validation.sensitive
         self.attributes = tuple(self._sensitive)  # Those that the rule reads.
 
-    def with_rule(self, rule: Selection | None) -> "Judge":
+    def with_rule(self, rule: Selection | None) -> Judge:
         """A judge of the same rows, for another stage of a method."""
         options, class_shares, validation = self._given
         return Judge(options.model_copy(update={"selection": rule}), class_shares, validation)

@@ -43,7 +43,7 @@ class FitState(NamedTuple):
     def params(self) -> Any:
         return self.learner.params
 
-    def after(self, learner: programs.Learner, order: Any, seen: programs.Seen) -> "FitState":
+    def after(self, learner: programs.Learner, order: Any, seen: programs.Seen) -> FitState:
         """The state at the end of an epoch."""
         recorded = self.recorded and programs.Recorded(order, seen.logits)
         return self._replace(learner=learner, recorded=recorded, applied=seen.weights)

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 import re
 from collections.abc import Iterator, Mapping
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator
 
@@ -24,8 +24,6 @@ _KIND_KEYS = ("name", "frozen")  # Those of `data` that decide whether a model r
 Section = dict[str, Any]
 Grid = dict[str, Annotated[OneOrMore[Any], Field(min_length=1)]]
 Point = dict[str, Any]  # One value for each key of a grid.
-
-_Options = TypeVar("_Options", bound=Options)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -243,9 +241,9 @@ def _method_options(data: DataOptions, entry: Entry, changes: Section) -> Option
     return method.options.parse(defaults | entry.options | changes, f"method {entry.label!r}")
 
 
-def _choose(
-    kinds: Mapping[str, type[_Options]], where: str, default: str, *layers: Section
-) -> _Options:
+def _choose[Chosen: Options](
+    kinds: Mapping[str, type[Chosen]], where: str, default: str, *layers: Section
+) -> Chosen:
     """Merges layers of a section whose `name` decides which other keys it has."""
     values: Section = {}
     name = default

@@ -30,7 +30,7 @@ def frozen_features(
                 _embed(images, weights, file)
     try:
         by_feature = np.load(file, mmap_mode="r")
-    except (EOFError, ValueError):
+    except EOFError, ValueError:
         raise InputError(f"The cache {file} is damaged. Remove it to have it rebuilt.") from None
     columns: dict[str, Numbers | Categories] = {
         f"feature {number}": Numbers(values, origin=0.0) for number, values in enumerate(by_feature)

@@ -54,7 +54,8 @@ class Lanes:
         elif not workers:
             refits = (run for run in self.runs if run.recipe.train.refit_head)
             fitting = (_EMBEDDING_BYTES // _embedding_bytes(run) for run in refits)
-            most = 1 if fed else _MOST_LANES if vectorize else _usable_cores() // self.count
+            cores = min(os.process_cpu_count() or 1, _MOST_THREADS)
+            most = 1 if fed else _MOST_LANES if vectorize else cores // self.count
             workers = max(min([most, *fitting]), 1) * self.count
         self.workers = max(min(workers, len(self.runs)), 1)
         lanes = -(-self.workers // self.count) if vectorize else 1
@@ -104,9 +105,3 @@ def _check_batch_sizes(plan: Plan) -> None:
 def _embedding_bytes(run: Run) -> int:
     rows, inputs = run.table.features.shape[:2]
     return 4 * rows * run.recipe.model.embedding_width(inputs)
-
-
-def _usable_cores() -> int:
-    # A scheduler may allow this process fewer cores than the machine has.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST_THREADS)

@@ -85,7 +85,7 @@ class Plan:
     def tables(self) -> list[Table]:
         return list(dict.fromkeys(run.table for run in self.runs))
 
-    def share(self, index: int, count: int) -> "Plan":
+    def share(self, index: int, count: int) -> Plan:
         """One of `count` parts. Neighbouring runs stay together, as a seed's runs share work."""
         start, end = (len(self.runs) * part // count for part in (index, index + 1))
         return dataclasses.replace(self, runs=self.runs[start:end])

@@ -25,7 +25,7 @@ def solve_program(costs: ArrayLike, constraints: ArrayLike, limits: ArrayLike) -
         InfeasibleError: If there is no such `x`.
     """
     costs, constraints = np.asarray(costs, np.float64), np.asarray(constraints, np.float64)
-    if not all(np.isfinite(part).all() for part in (costs, constraints, limits)):
+    if not all(np.isfinite(part).all() for part in (costs, constraints, np.asarray(limits))):
         raise SolveError("the linear program has coefficients that are not finite")
     num_constraints, num_rows = constraints.shape
     sizes = np.abs(constraints).sum(axis=1)

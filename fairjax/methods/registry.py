@@ -6,15 +6,13 @@ import hashlib
 import inspect
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
 from fairjax.data import SensitiveUse, Splits, Table
 from fairjax.engine import Fit, Trainer
 from fairjax.engine.options import Sampling, Selection
 from fairjax.errors import InputError, suggest
 from fairjax.options import Options, enter
-
-_Train = TypeVar("_Train", bound=Callable[[Any, Splits, Trainer], Fit])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -78,12 +76,12 @@ class Method:
 METHODS: dict[str, Method] = {}
 
 
-def register(
+def register[Train: Callable[[Any, Splits, Trainer], Fit]](
     name: str, options: type[Options] = Options, **declarations: Any
-) -> Callable[[_Train], _Train]:
+) -> Callable[[Train], Train]:
     """A decorator that makes a function available to configs as the `Method` called `name`."""
 
-    def add(train: _Train) -> _Train:
+    def add(train: Train) -> Train:
         enter(METHODS, "method", name, Method(train, options, **declarations))
         return train
 

@@ -1,6 +1,6 @@
 """The networks that a config can name, and those that a saved model can."""
 
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, cast
 
 from pydantic import BeforeValidator, SerializeAsAny
 
@@ -8,19 +8,17 @@ from fairjax.errors import InputError
 from fairjax.models.options import ModelOptions
 from fairjax.options import enter
 
-_Model = TypeVar("_Model", bound=type[ModelOptions])
-
 MODELS: dict[str, type[ModelOptions]] = {}
 _ALL: dict[str, type[ModelOptions]] = {}  # Also those that only a method builds.
 
 
-def register(model: _Model) -> _Model:
+def register[Kind: type[ModelOptions]](model: Kind) -> Kind:
     """A class decorator that offers a model to configs, under the default of its `name`."""
     MODELS[_name(model)] = register_internal(model)
     return model
 
 
-def register_internal(model: _Model) -> _Model:
+def register_internal[Kind: type[ModelOptions]](model: Kind) -> Kind:
     """A class decorator for a model that a method builds, which lets it be saved and opened."""
     enter(_ALL, "model", _name(model), cast(type[ModelOptions], model))
     return model

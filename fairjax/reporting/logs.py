@@ -54,7 +54,7 @@ def _read(row: Row, name: str) -> list[Line]:
         lines = list(csv.DictReader(io.StringIO(file.read_bytes().decode(), newline="")))
     except FileNotFoundError:
         return []
-    except (csv.Error, UnicodeDecodeError):
+    except csv.Error, UnicodeDecodeError:
         raise InputError(f"{file} is damaged. Delete it to go without its curves.") from None
     # A search adds its own choice to the tuned values.
     chosen = (one for one in lines if f"{row['tuned']},".startswith(f"{one.get('tuned')},"))
@@ -67,6 +67,6 @@ def _numbers(cells: Mapping[str, str]) -> Line:
         try:
             if cell and math.isfinite(number := float(cell)):
                 line[column] = number
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             continue
     return line

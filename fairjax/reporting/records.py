@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ValidationError
 
@@ -11,7 +11,6 @@ from fairjax.errors import InputError
 
 FORMAT = 1
 
-_Record = TypeVar("_Record", bound=BaseModel)
 
 PlannedRun = tuple[str, int, str | None]  # The setting, the seed, and the attribute trained on.
 
@@ -98,7 +97,7 @@ def result_rows(results: Sequence[Result]) -> list[dict[str, Any]]:
     ]
 
 
-def read_json(path: Path, kind: type[_Record], remedy: str) -> _Record:
+def read_json[Model: BaseModel](path: Path, kind: type[Model], remedy: str) -> Model:
     try:
         content = path.read_bytes()
         if issubclass(kind, Format) and Format.model_validate_json(content).format > FORMAT:

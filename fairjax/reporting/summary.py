@@ -66,7 +66,7 @@ class Series(NamedTuple):
     def values(self, metric: str) -> BySeed:
         return {seed: row.get(metric) for seed, row in self.rows.items()}
 
-    def changes(self, baseline: "Series", metric: str) -> BySeed:
+    def changes(self, baseline: Series, metric: str) -> BySeed:
         """Paired by seed, which cancels the luck of the split."""
         ours, theirs = self.values(metric), baseline.values(metric)
         pairs = {seed: (ours[seed], theirs[seed]) for seed in sorted(ours.keys() & theirs.keys())}

@@ -69,7 +69,7 @@ class _Scale(NamedTuple):
     end: float
 
     @classmethod
-    def around(cls, values: Sequence[float], start: float, end: float) -> "_Scale":
+    def around(cls, values: Sequence[float], start: float, end: float) -> _Scale:
         low, high = min(values, default=0), max(values, default=1)
         flat = high - low <= 1e-6 * max(abs(high), 1e-6)
         margin = (abs(high) * 0.1 or 1) if flat else (high - low) * 0.06

@@ -23,7 +23,7 @@ def probabilities(logits):
 
 def assert_scikit_learns(trainer, fit, weights, within=2e-4):
     data, l2 = trainer.data, trainer.options.head_l2
-    oracle = LogisticRegression(C=1 / l2, solver="newton-cg", tol=1e-12, max_iter=999)
+    oracle = LogisticRegression(alpha=l2, solver="newton-cg", tol=1e-12, max_iter=999)
     oracle.fit(standardized(data, data.train), data.train.labels, weights)
     expected = oracle.predict_proba(standardized(data, data.validation))
     assert fit.error is None

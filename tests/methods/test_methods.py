@@ -43,7 +43,7 @@ def test_linear_models_reach_scikit_learns_optimum(tmp_path, method, class_weigh
     data = trainer.data
     logits = trainer.score(METHODS[method].train(options, data, trainer).predictor, data.train)
     inputs = np.asarray(data.features, np.float64)[data.train.positions]
-    oracle = LogisticRegression(C=1e9, class_weight=class_weight, tol=1e-9, max_iter=5000)
+    oracle = LogisticRegression(alpha=1e-9, class_weight=class_weight, tol=1e-9, max_iter=5000)
     expected = oracle.fit(inputs, data.train.labels).predict_proba(inputs)
     found = jax.nn.sigmoid(logits) if classes == 2 else jax.nn.softmax(logits)
     np.testing.assert_allclose(found, expected[:, -found.shape[1] :], atol=2e-3)

@@ -49,7 +49,7 @@ def open_prepared(name: str, data_dir: Path) -> Any:
     """A set that is already on disk. Unlike `tfds.builder`, this consults no catalogue."""
     try:
         builder = tfds.core.read_only_builder.builder_from_files(name, data_dir=data_dir)
-    except (tfds.core.DatasetNotFoundError, ValueError):
+    except tfds.core.DatasetNotFoundError, ValueError:
         raise InputError(
             f"{data_dir} holds no prepared TFDS set {name!r}. Write data.dataset as name, "
             "name/config or name/config:version, after the folders there."

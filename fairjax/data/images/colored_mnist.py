@@ -48,4 +48,4 @@ def _read_idx(file: Path) -> np.ndarray:
     """The fourth byte counts the axes. Their lengths follow, and then the values."""
     content = gzip.decompress(file.read_bytes())
     shape = np.frombuffer(content, ">u4", count=content[3], offset=4)
-    return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape)
+    return np.frombuffer(content, np.uint8, offset=4 + shape.nbytes).reshape(shape.tolist())

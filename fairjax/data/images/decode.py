@@ -43,7 +43,7 @@ def write_pixels(images: Any, names: Sequence[str], location: Path, size: int, p
                 "with a complete JPEG or PNG file, or take it out of the set."
             ) from None
 
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    threads = min(os.process_cpu_count() or 1, _MAX_THREADS)
     decoded = images.map_with_index(decode_named).to_iter_dataset(
         grain.ReadOptions(num_threads=threads, prefetch_buffer_size=_IMAGES_AHEAD)
     )

@@ -41,7 +41,7 @@ def memberships(
         inputs = np.vstack([score, shared])
         return _probabilities(_logistic_fit(inputs[:, rows], member[known]), inputs)
 
-    found = np.array(list(map(calibrated, scores, members)))
+    found = np.array(list(map(calibrated, scores, members, strict=True)))
     found = np.vstack([1 - found, found]) if len(found) == 1 else found
     return found / found.sum(axis=0)
 
