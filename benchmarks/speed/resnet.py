@@ -1,9 +1,5 @@
 """A step of ResNet-18 beside PyTorch's, on whatever device JAX finds."""
 
-import os
-
-os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares the GPU.
-
 import numpy as np
 
 from benchmarks.speed.timing import Ratio, interleaved
@@ -11,7 +7,7 @@ from fairjax.allocator import reuse_freed_memory
 from fairjax.data import Rows, Splits, pixel_scaling
 from fairjax.engine import TrainOptions, make_mesh, replicate
 from fairjax.engine.fed_stepper import FedStepper
-from fairjax.engine.mesh import on_cpu
+from fairjax.influence import on_cpu
 from fairjax.models import ResNet18
 
 

@@ -11,14 +11,15 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh
 
-from fairjax.engine.mesh import on_cpu, replicated
+from fairjax.engine.mesh import replicated
+from fairjax.influence import full_precision, on_cpu
 
 Program = Callable[..., Any]
 
 _compiled: dict[Hashable, Future[Program]] = {}
 _compiling: set[Future[Program]] = set()
 
-_PRECISION, _PASSES = "jax_default_matmul_precision", "xla_disable_hlo_passes"
+_PASSES = "xla_disable_hlo_passes"
 # JAX 0.10 would drop the barrier of `take_inputs` before it can act.
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, _PASSES: "cse_barrier_expander"}
 # XLA's CPU back end splits a gather from a large table over threads even when the batch is tiny,
@@ -58,9 +59,7 @@ def compile_once(function: Program, spec: Hashable, target: Target, *args: Any) 
             everywhere = replicated(target.mesh)
             jitted = jax.jit(function, static_argnums=0, out_shardings=target.outputs or everywhere)
             shapes = [_abstract(leaf, everywhere) for leaf in leaves]
-            # An accelerator would round the factors to 11 or 8 bits, and so decide some rows
-            # otherwise than the CPU that serves the model.
-            with jax.default_matmul_precision(jax.config.values[_PRECISION] or "highest"):
+            with full_precision(target.mesh):  # So that a model decides alike on any device.
                 lowered = jitted.lower(spec, *jax.tree.unflatten(structure, shapes))
             mine.set_result(lowered.compile(target.compiler_options))
         except BaseException as error:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from fairjax.influence import place
+from fairjax.influence import on_cpu, place
 
 AXIS = "batch"
 _SHORT_ROW = 256
@@ -18,10 +18,6 @@ def make_mesh(devices: Sequence[jax.Device] | None = None) -> Mesh:
     """A mesh with one axis over `devices`, by default all. One device is a mesh of one."""
     # Explicit axes would refuse to gather rows by a sharded index.
     return Mesh(np.array(devices or jax.devices()), (AXIS,), axis_types=(AxisType.Auto,))
-
-
-def on_cpu(mesh: Mesh) -> bool:
-    return mesh.devices.flat[0].platform == "cpu"
 
 
 def replicated(mesh: Mesh) -> NamedSharding:

@@ -51,7 +51,7 @@ class _State(NamedTuple):
 
 def logits_of(inputs: jax.Array, coefficients: jax.Array) -> jax.Array:
     """`[lanes, logits, rows]`. With the rows last, a CPU's vector units are kept full."""
-    return jnp.einsum("klc,...c->kl...", coefficients, inputs, precision="highest")
+    return jnp.einsum("klc,...c->kl...", coefficients, inputs)
 
 
 def batch_hessian(inputs: jax.Array, curvatures: jax.Array) -> jax.Array:
@@ -59,7 +59,6 @@ def batch_hessian(inputs: jax.Array, curvatures: jax.Array) -> jax.Array:
     return (curvatures[:, None] * inputs).T @ inputs
 
 
-@jax.default_matmul_precision("highest")
 def minimize(num_rows: int, problem: Regression, weights: jax.Array, start: jax.Array) -> Solved:
     """Minimises `Σ weights * loss + ½ Σ l2 * coefficients²` in each lane, from `start`.
 
@@ -106,7 +105,6 @@ def minimize(num_rows: int, problem: Regression, weights: jax.Array, start: jax.
     return Solved(last.coefficients + last.step, last.decrements)
 
 
-@jax.default_matmul_precision("highest")
 def respond(
     problem: Regression, weights: jax.Array, minimum: jax.Array, changes: jax.Array
 ) -> jax.Array:

@@ -16,7 +16,6 @@ _TINY = 1e-6
 Labelled = tuple[jax.Array, jax.Array]  # Inputs and class labels, in batches.
 
 
-@jax.default_matmul_precision("highest")
 def predict(
     spec: tuple[Batching, Batching, int],
     others: Labelled,

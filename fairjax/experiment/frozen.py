@@ -44,8 +44,7 @@ def _embed(images: ImageStore, weights: Path, file: Path) -> None:
     mesh = make_mesh(jax.local_devices())  # Other processes may have found the cache full.
     # The cache outlives the device that filled it, so its numbers must not depend on that.
     model = ResNet18(pretrained=weights, precision="float32")
-    with jax.default_matmul_precision("highest"):
-        features = embed_images(model, pixel_scaling(), images, mesh)
+    features = embed_images(model, pixel_scaling(), images, mesh)
     content = io.BytesIO()
     np.save(content, np.ascontiguousarray(features.T))
     storage.write_atomically(file, content.getvalue())

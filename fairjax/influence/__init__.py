@@ -11,7 +11,7 @@ The mean of 1, 2 and 6 is 3. Taking a little weight off the 6 lowers it, one for
 [0.67, 0.33, -1.0]
 """
 
-from fairjax.influence._batches import Batching, place, sum_over
+from fairjax.influence._batches import Batching, full_precision, on_cpu, place, sum_over
 from fairjax.influence._program import InfeasibleError, solve_program
 from fairjax.influence._scores import (
     Influences,
@@ -36,7 +36,9 @@ __all__ = [
     "Targets",
     "conjugate_gradient",
     "factorize",
+    "full_precision",
     "influences",
+    "on_cpu",
     "place",
     "score_rows",
     "solve_program",

@@ -1,5 +1,6 @@
 """Rows in batches, so that memory stays bounded and every device holds a slice of each batch."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
@@ -12,6 +13,18 @@ _BATCH_VALUES, _BATCH_ROWS = 1 << 22, 1 << 15
 # A CPU adds a batch's rows one by one. Identical rows round alike, and over more of them than this
 # the error of a float32 gradient can keep Newton's method from converging.
 _CPU_BATCH_ROWS = 1 << 11
+
+
+def on_cpu(mesh: Mesh) -> bool:
+    return mesh.devices.flat[0].platform == "cpu"
+
+
+def full_precision(mesh: Mesh) -> contextlib.AbstractContextManager[Any]:
+    """Matrix products that are traced within it keep every bit of their factors.
+
+    An accelerator would keep as few as eight. A CPU keeps all, and asking only slows it.
+    """
+    return contextlib.nullcontext() if on_cpu(mesh) else jax.default_matmul_precision("highest")
 
 
 class Batching(NamedTuple):
@@ -27,7 +40,7 @@ class Batching(NamedTuple):
 
         Each device gets at most `batch_size` rows of a batch; by default up to 16 MB of them.
         """
-        most_rows = _CPU_BATCH_ROWS if mesh.devices.flat[0].platform == "cpu" else _BATCH_ROWS
+        most_rows = _CPU_BATCH_ROWS if on_cpu(mesh) else _BATCH_ROWS
         batch_size = batch_size or min(max(_BATCH_VALUES // width, 1), most_rows)
         batches = -(-num_rows // (batch_size * mesh.size))
         return cls(num_rows, -(-num_rows // (batches * mesh.size)) * mesh.size, mesh)

@@ -11,7 +11,7 @@ from jax.flatten_util import ravel_pytree
 from jax.sharding import AxisType, Mesh
 from jax.typing import ArrayLike
 
-from fairjax.influence._batches import Batching, sum_over
+from fairjax.influence._batches import Batching, full_precision, sum_over
 from fairjax.influence._solvers import MOST_FACTORED, equilibrate, factorize, solve
 
 Loss = Callable[[Any, Any], jax.Array]  # From parameters and a batch to each row's loss.
@@ -174,13 +174,12 @@ def _influences(
         weights.astype(flat.dtype),
         ravel_pytree(penalties)[0],
     )
-    return score_rows(
-        objective, flat, lambda flat: ravel_pytree(targets(unravel(flat)))[0], solver, **numbers
-    )
+    with full_precision(batching.mesh):
+        return score_rows(
+            objective, flat, lambda flat: ravel_pytree(targets(unravel(flat)))[0], solver, **numbers
+        )
 
 
-# Accelerators otherwise multiply float32 matrices with as few as eight bits.
-@jax.default_matmul_precision("highest")
 def score_rows(
     objective: Objective,
     params: jax.Array,
@@ -192,8 +191,9 @@ def score_rows(
     max_iterations: ArrayLike = MAX_ITERATIONS,
     batch_hessian: Callable[[jax.Array, Any], jax.Array] | None = None,
 ) -> Influences:
-    """`influences` for a vector of parameters, to be traced. Its result is yet to be `checked`.
+    """`influences` for a vector of parameters, to be traced in `full_precision`.
 
+    Its result is yet to be `checked`.
     `batch_hessian(params, (batch, weights))` is a closed form to use in place of `jax.hessian`.
     """
     rows, ridge = (objective.batches, objective.weights), objective.l2 + damping

@@ -72,7 +72,7 @@ class ConvolutionalNetwork(nnx.Module):
             maps = layer(maps, how)
         # As a product: XLA's CPU back end would fuse a mean into the last convolution, and slow it.
         shares = jnp.full([maps.shape[1]] * 2, 1 / maps.shape[1] ** 2)
-        return jnp.tensordot(shares, maps, ((0, 1), how.positions), precision="highest")
+        return jnp.tensordot(shares, maps, ((0, 1), how.positions))
 
 
 class _Convolutional(ModelOptions):

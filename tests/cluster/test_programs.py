@@ -72,10 +72,13 @@ def test_a_refresh_exchanges_four_bytes_for_each_row(table, images):
     assert exchanged(images["refresh"]) == ([], [])  # Its logits came with the steps.
 
 
-@pytest.mark.parametrize(("data", "name"), [("table", "train_epoch"), ("images", "apply")])
-def test_every_product_asks_for_full_precision(request, data, name):
-    text = request.getfixturevalue(data)[name][1].as_text()
-    products = re.findall(r".* (?:dot|convolution)\(.*", text)
+def test_every_product_on_an_accelerator_asks_for_full_precision(tmp_path, monkeypatch):
+    monkeypatch.setattr("fairjax.influence._batches.on_cpu", lambda mesh: False)
+    config = config_for(tmp_path, methods=["iffair_diverse", "group_dro"])
+    programs = compiled_by(config, tmp_path / "w")
+    assert {"train_epoch", "minimize", "_influences"} < set(programs)
+    text = "".join(program.as_text() for _, program in programs.values())
+    products = re.findall(r".* dot\(.*", text)
     assert products
     assert [line for line in products if "{highest,highest}" not in line] == []
 

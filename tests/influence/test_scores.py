@@ -8,6 +8,7 @@ import scipy.optimize
 from jax.flatten_util import ravel_pytree
 
 from fairjax import influence
+from fairjax.influence import _batches, _scores
 from tests import oracles
 from tests.helpers import mesh_of, python
 
@@ -192,17 +193,15 @@ def test_conjugate_gradient_takes_100_000_parameters():
     assert_close(found.scores, expected[None], 1e-3)
 
 
-def test_rows_are_sharded_and_products_ask_for_full_precision():
+def test_rows_are_sharded_and_products_ask_for_full_precision(monkeypatch):
+    monkeypatch.setattr(_batches, "on_cpu", lambda mesh: False)
     batching = influence.Batching.of(len(Y), 10, mesh_of(4), batch_size=50)
     batches = jax.tree.map(batching.deal, (X, Y))
     assert {shard.data.shape for shard in batches[0].addressable_shards} == {(3, 34, 10)}
 
-    @jax.jit
-    def score(batches, weights):
-        objective = influence.Objective(loss, batching, batches, weights, jnp.full(10, L2))
-        return influence.score_rows(objective, jnp.array(THETA), targets, "cholesky")
-
-    lowered = score.lower(batches, batching.deal_weights(np.ones(len(Y))))
+    arguments = (jnp.array(THETA), batches, batching.deal_weights(np.ones(len(Y))))
+    wrapped = jax.tree_util.Partial(targets)
+    lowered = _scores._influences.lower(loss, batching, "cholesky", *arguments, wrapped, L2)
     products = [line for line in lowered.as_text().splitlines() if "dot_general" in line]
     assert products
     assert all("HIGHEST" in line for line in products)

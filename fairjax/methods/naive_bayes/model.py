@@ -84,7 +84,7 @@ class BayesTables(nnx.Module):
 
     def __call__(self, inputs: jax.Array) -> jax.Array:
         at = Levels(*(array[...] for array in self.levels)).indicate(inputs).astype(jnp.float32)
-        evidence = jnp.tensordot(at, self.log_likelihoods[...], 1, precision="highest")
+        evidence = jnp.tensordot(at, self.log_likelihoods[...], 1)
         joint = self.log_priors[...][None] + evidence
         return jnp.diff(jnp.concatenate([joint, jax.nn.logsumexp(joint, 1, keepdims=True)], 1))
 

@@ -53,7 +53,7 @@ def group_dro_loss(
     # On a batch, products are quicker than the reductions of `weights.group_totals`.
     members = jax.nn.one_hot(cells, len(bonus), axis=0)
     counted = jnp.stack([jnp.ones_like(step.losses), jax.lax.stop_gradient(step.losses)], axis=1)
-    sizes, sums = jnp.matmul(members, counted, precision="highest").T
+    sizes, sums = (members @ counted).T
     losses = jnp.where(sizes > 0, sums / jnp.maximum(sizes, 1), state.losses)
     log_shares = jax.nn.log_softmax(state.log_shares + eta * (losses + bonus))
     by_cell = sizes.sum() * jnp.exp(log_shares) / jnp.maximum(sizes, 1)
