@@ -9,6 +9,7 @@ import argparse
 import compileall
 import importlib
 import multiprocessing
+import os
 from pathlib import Path
 
 from benchmarks.speed import timing
@@ -34,6 +35,7 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"there is no suite {unknown.pop()!r}")
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # PyTorch shares a GPU.
     for package in ("fairjax", "benchmarks"):  # As pip would have.
         compileall.compile_dir(Path(__file__).parents[2] / package, quiet=1)
     print(timing.HEADING, flush=True)

@@ -7,7 +7,7 @@ from fairjax.allocator import reuse_freed_memory
 from fairjax.data import Rows, Splits, pixel_scaling
 from fairjax.engine import TrainOptions, make_mesh, replicate
 from fairjax.engine.fed_stepper import FedStepper
-from fairjax.influence import on_cpu
+from fairjax.engine.mesh import on_cpu
 from fairjax.models import ResNet18
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from fairjax.engine.feed import feed, like_a_batch
 from fairjax.engine.launcher import Target, compile_once
+from fairjax.engine.mesh import on_cpu
 from fairjax.engine.programs import Method, Network
-from fairjax.influence import on_cpu
 
 # Pixels on each device. A CPU is fastest while the maps fit in its cache.
 _CPU_PIXELS, _ACCELERATOR_PIXELS = 1 << 19, 1 << 23

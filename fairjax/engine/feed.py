@@ -12,8 +12,7 @@ from jax.sharding import Mesh
 
 from fairjax.data import ImageStore
 from fairjax.engine.launcher import Target, compile_once
-from fairjax.engine.mesh import by_row, take_rows
-from fairjax.influence import on_cpu
+from fairjax.engine.mesh import by_row, on_cpu, take_rows
 
 _PREFETCH = 2  # Batches that are read while the devices work.
 LEAST_BUDGET = 10**9  # A CPU's. Beyond it, the system's file cache serves as well as a copy would.

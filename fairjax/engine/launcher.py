@@ -11,20 +11,18 @@ import jax
 import jax.numpy as jnp
 from jax.sharding import Mesh
 
-from fairjax.engine.mesh import replicated
-from fairjax.influence import full_precision, on_cpu
+from fairjax.engine.mesh import on_cpu, replicated
+from fairjax.influence import full_precision
 
 Program = Callable[..., Any]
 
 _compiled: dict[Hashable, Future[Program]] = {}
 _compiling: set[Future[Program]] = set()
 
-_PASSES = "xla_disable_hlo_passes"
-# JAX 0.10 would drop the barrier of `take_inputs` before it can act.
-_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512, _PASSES: "cse_barrier_expander"}
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
 # XLA's CPU back end splits a gather from a large table over threads even when the batch is tiny,
 # and then spends longer on the hand-over than on the rows.
-_SMALL_CPU_OPTIONS = _CPU_OPTIONS | {_PASSES: "cse_barrier_expander,cpu-parallel-task-assigner"}
+_SMALL_CPU_OPTIONS = _CPU_OPTIONS | {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 class Target(NamedTuple):

@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 from fairjax.data import Splits
 from fairjax.engine import programs
 from fairjax.engine.launcher import Launcher, Target, compile_once
-from fairjax.engine.mesh import replicate
+from fairjax.engine.mesh import on_cpu, replicate
 from fairjax.engine.objective import Objective
 from fairjax.engine.optimizers import Hyperparameters, schedule_factors
 from fairjax.engine.options import TrainOptions
@@ -22,7 +22,6 @@ from fairjax.engine.predictor import Predictor, prior_logits, start_model
 from fairjax.engine.reweighting import Reweighting
 from fairjax.engine.sampling import fixed_visits, row_order
 from fairjax.engine.sparse import sparse_rows
-from fairjax.influence import on_cpu
 from fairjax.models import DenseNetwork, Mlp, ModelOptions
 
 _SMALL_STEP = 1 << 23  # Parameters times rows in a batch.

@@ -12,9 +12,9 @@ from jax.sharding import Mesh
 from fairjax.data import Table
 from fairjax.engine import Launcher, Peers, make_mesh, replicate
 from fairjax.engine.feed import is_fed
+from fairjax.engine.mesh import on_cpu
 from fairjax.errors import InputError
 from fairjax.experiment.plan import Plan, Run
-from fairjax.influence import on_cpu
 
 _MOST_THREADS = 8  # Each epoch spends some time in Python, where threads take turns.
 _MOST_LANES = 16

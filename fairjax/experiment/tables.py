@@ -20,8 +20,8 @@ from fairjax.data.images.content import digest
 from fairjax.data.raw import sha256_of
 from fairjax.data.sources import UserTable
 from fairjax.engine import device_budget, replicate
+from fairjax.engine.mesh import on_cpu
 from fairjax.experiment.frozen import frozen_features
-from fairjax.influence import on_cpu
 from fairjax.models import pretrained
 
 
