@@ -61,9 +61,11 @@ def l1_head(inputs: np.ndarray, labels: np.ndarray, inverse_l1: float) -> np.nda
     """`[features + 1, logits]`, with the intercept last."""
     from sklearn.linear_model import LogisticRegression
 
-    model, classes = LogisticRegression(alpha=1 / inverse_l1, l1_ratio=1), np.unique(labels)
+    # The intercept is a column, so that it is penalised as in the authors' solver, liblinear.
+    model = LogisticRegression(alpha=1 / inverse_l1, l1_ratio=1, fit_intercept=False)
+    inputs, classes = np.pad(inputs, ((0, 0), (0, 1)), constant_values=1), np.unique(labels)
     fits = (model.fit(inputs, labels == c) for c in classes[int(len(classes) == 2) :])
-    return np.array([np.append(fit.coef_, fit.intercept_) for fit in fits]).T
+    return np.array([fit.coef_[0] for fit in fits]).T
 
 
 def _tune(

@@ -317,8 +317,7 @@ def test_dfrs_head_meets_the_conditions_of_an_l1_optimum(classes):
     truth = np.eye(classes)[labels][:, -head.shape[1] :]
     slopes = 0.1 * x.T @ (scipy.special.expit(x @ head) - truth)
     assert 0 < np.mean(head == 0) < 1
-    expected = -np.sign(head) * (np.arange(7) < 6)[:, None]  # The intercept has no penalty.
-    np.testing.assert_allclose(slopes[head != 0], expected[head != 0], atol=0.01)
+    np.testing.assert_allclose(slopes[head != 0], -np.sign(head[head != 0]), atol=0.01)
     assert np.abs(slopes[head == 0]).max() <= 1
 
 
