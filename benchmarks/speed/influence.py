@@ -2,7 +2,7 @@
 
 pyDVL needs an environment of its own, and the suite is skipped without one:
 
-    python -m venv pydvl && pydvl/bin/pip install "pydvl[influence]==0.10.0" torch==2.13.0
+    python3.11 -m venv pydvl && pydvl/bin/pip install "pydvl[influence]==0.10.0" torch==2.13.0
     PYDVL_PYTHON=pydvl/bin/python python -m benchmarks.speed influence
 """
 
