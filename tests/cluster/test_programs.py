@@ -72,13 +72,21 @@ def test_a_refresh_exchanges_four_bytes_for_each_row(table, images):
     assert exchanged(images["refresh"]) == ([], [])  # Its logits came with the steps.
 
 
-def test_every_product_on_an_accelerator_asks_for_full_precision(tmp_path, monkeypatch):
+@pytest.mark.parametrize("data", ["table", "images"])
+def test_every_product_on_an_accelerator_asks_for_full_precision(tmp_path, monkeypatch, data):
     monkeypatch.setattr("fairjax.influence._batches.on_cpu", lambda mesh: False)
-    config = config_for(tmp_path, methods=["iffair_diverse", "group_dro"])
+    if data == "table":
+        config = config_for(tmp_path, methods=["iffair_diverse", "group_dro"])
+        expected = {"train_epoch", "minimize", "_influences"}
+    else:
+        config, expected = digits_config(train={"epochs": 1}), {"_step", "apply"}
+        config["model"]["channels"] = [3, 6]  # No other test may get this trace from JAX's cache.
+        monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
     programs = compiled_by(config, tmp_path / "w")
-    assert {"train_epoch", "minimize", "_influences"} < set(programs)
+    assert expected < set(programs)
     text = "".join(program.as_text() for _, program in programs.values())
-    products = re.findall(r".* dot\(.*", text)
+    assert (" convolution(" in text) == (data == "images")
+    products = re.findall(r".* (?:dot|convolution)\(.*", text)
     assert products
     assert [line for line in products if "{highest,highest}" not in line] == []
 
